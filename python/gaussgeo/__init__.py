@@ -1,0 +1,9 @@
+"""Distances, geodesics, clustering and mixture reduction for multivariate normals."""
+
+from . import _core, spd
+from ._distances import cdist, distance, fisher_rao_bounds, pdist, simd_level, simd_levels
+from ._errors import ConvergenceError, InvalidGaussianError, OutOfRangeError
+from ._gaussians import Gaussians, concatenate, embed, unembed
+from ._geodesics import Tangent, exp, geodesic, jeffreys_length, log, norm
+
+__version__ = _core.VERSION

@@ -1,0 +1,89 @@
+"""From what users pass to what the extension takes."""
+
+import operator
+import sys
+from typing import Any, SupportsIndex, TypeAlias
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+Floats: TypeAlias = NDArray[np.float64]
+Indices: TypeAlias = NDArray[np.intp]
+Seed: TypeAlias = "int | ArrayLike | np.random.SeedSequence | np.random.BitGenerator | np.random.Generator | None"
+
+_DOUBLE = np.dtype(np.float64)
+
+
+def _has_masked(value: object) -> bool:
+    # A masked array exists only once its module is loaded, and loading that is slow.
+    if "numpy.ma" not in sys.modules:
+        return False
+    if isinstance(value, list | tuple):
+        return any(_has_masked(item) for item in value if not isinstance(item, float | int))
+    return bool(np.ma.is_masked(value))
+
+
+def doubles(value: ArrayLike, name: str) -> Floats:
+    """The same array if it is aligned float64 in C order, and otherwise such a copy."""
+    if type(value) is np.ndarray and value.dtype is _DOUBLE and (flags := value.flags).c_contiguous and flags.aligned:
+        return value
+    if _has_masked(value):
+        raise ValueError(f"expected {name} without masked values; drop or fill them")
+    try:
+        array = np.asarray(value)
+    except ValueError as error:
+        raise ValueError(f"expected {name} to be a rectangular array of numbers: {error}") from None
+    if array.dtype.kind not in "biufO":
+        raise TypeError(f"expected real numbers for {name}, not {array.dtype}")
+    try:
+        with np.errstate(over="ignore", invalid="ignore"):
+            return np.require(array, _DOUBLE, "CA")
+    except (TypeError, ValueError, OverflowError) as error:
+        raise TypeError(f"expected real numbers for {name}: {error}") from None
+
+
+def square_matrices(value: ArrayLike, name: str) -> Floats:
+    array = doubles(value, name)
+    if array.ndim < 2 or array.shape[-1] != array.shape[-2] or array.shape[-1] == 0:
+        raise ValueError(f"expected {name} of shape (..., d, d) with d >= 1, not {array.shape}")
+    return array
+
+
+def common_shape(**batch_shapes: tuple[int, ...]) -> tuple[int, ...]:
+    try:
+        return np.broadcast_shapes(*batch_shapes.values())
+    except ValueError:
+        given = " and ".join(f"{shape} for {name}" for name, shape in batch_shapes.items())
+        raise ValueError(f"expected leading axes that broadcast, not {given}") from None
+
+
+def count(value: SupportsIndex, name: str, least: int = 1) -> int:
+    try:
+        number = operator.index(value)
+    except TypeError:
+        raise TypeError(f"expected an integer for {name}, not {value!r}") from None
+    if not least <= number <= sys.maxsize:
+        raise ValueError(f"expected {name} >= {least}, and within reason, not {number}")
+    return number
+
+
+def seed(rng: Seed) -> int:
+    """A seed for the extension, drawn from whatever `numpy.random.default_rng` takes."""
+    source: Any = rng
+    return int(np.random.default_rng(source).integers(2**63))
+
+
+def output(out: object, shape: list[int]) -> Floats:
+    """The array that a driver fills: `out` if it fits, or a new one."""
+    if out is None:
+        try:
+            return np.empty(shape)
+        except ValueError as error:
+            raise MemoryError(f"cannot allocate a result of shape {tuple(shape)}") from error
+    if not isinstance(out, np.ndarray) or out.dtype != _DOUBLE:
+        raise TypeError("expected out to be a float64 array")
+    if out.shape != tuple(shape):
+        raise ValueError(f"expected out of shape {tuple(shape)}, not {out.shape}")
+    if not (out.flags.c_contiguous and out.flags.aligned and out.flags.writeable):
+        raise ValueError("expected out to be writeable, aligned and in C order")
+    return out

@@ -1,0 +1,328 @@
+"""Batches of Gaussians."""
+
+import math
+from collections.abc import Iterable, Iterator, Sequence
+from typing import Any, Literal, Self, TypeAlias
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from . import _core
+from ._arrays import Floats, common_shape, doubles, square_matrices
+
+Packed: TypeAlias = tuple[Floats, Floats, str]
+GaussiansLike: TypeAlias = "Gaussians | tuple[ArrayLike, ArrayLike]"
+
+_MATRIX_NAMES = {"covariance": "covariances", "precision": "precisions", "cholesky": "factors", "root": "factors"}
+
+
+def _spread(array: Floats, shape: tuple[int, ...]) -> Floats:
+    return array if array.shape == shape else np.broadcast_to(array, shape)
+
+
+class Gaussians:
+    """A batch of multivariate normals N(μ, Σ).
+
+    Aligned float64 arrays in C order are borrowed, not copied. Only shapes are checked here: the values are checked
+    by each call that uses them, so a batch may hold Gaussians that are yet to be repaired or dropped.
+
+    Parameters
+    ----------
+    means : array_like, shape (..., d)
+    covariances : array_like, shape (..., d, d)
+        The leading axes broadcast against those of `means`, so one (d, d) matrix is a tied covariance.
+
+    Examples
+    --------
+    >>> g = gg.Gaussians([[0, 0], [1, 1], [2, 0]], np.eye(2))
+    >>> g
+    Gaussians(shape=(3,), dim=2)
+    >>> g[1].means
+    array([1., 1.])
+    """
+
+    __slots__ = ("_packed", "_shape")
+    _packed: Packed
+    _shape: tuple[int, ...]
+
+    def __init__(self, means: ArrayLike, covariances: ArrayLike) -> None:
+        self._hold(means, covariances, "covariance")
+
+    def _hold(self, means: ArrayLike, matrices: ArrayLike, form: str) -> None:
+        name = _MATRIX_NAMES[form]
+        means, matrices = doubles(means, "means"), square_matrices(matrices, name)
+        if means.shape[-1:] != matrices.shape[-1:]:
+            raise ValueError(f"expected means (..., d) and {name} (..., d, d), not {means.shape} and {matrices.shape}")
+        shape, other = means.shape[:-1], matrices.shape[:-2]
+        self._shape = shape if shape == other else common_shape(**{"means": shape, name: other})
+        self._packed = (means, matrices, form)
+
+    @classmethod
+    def _of(cls, means: ArrayLike, matrices: ArrayLike, form: str) -> Self:
+        gaussians = cls.__new__(cls)
+        gaussians._hold(means, matrices, form)
+        return gaussians
+
+    @classmethod
+    def from_diagonal(cls, means: ArrayLike, variances: ArrayLike) -> Self:
+        """Gaussians with Σ = diag(variances), from two arrays of shape (..., d).
+
+        Examples
+        --------
+        >>> gg.Gaussians.from_diagonal([0, 0], [4, 9]).covariances
+        array([[4., 0.],
+               [0., 9.]])
+        """
+        means, variances = doubles(means, "means"), doubles(variances, "variances")
+        if variances.ndim == 0 or means.shape[-1:] != variances.shape[-1:]:
+            raise ValueError(f"expected means and variances of shape (..., d), not {means.shape} and {variances.shape}")
+        covariances = np.zeros(variances.shape + variances.shape[-1:])
+        np.einsum("...ii->...i", covariances)[...] = variances
+        return cls(means, covariances)
+
+    @classmethod
+    def from_precision(cls, means: ArrayLike, precisions: ArrayLike) -> Self:
+        """Gaussians with Σ⁻¹ = precisions, of shape (..., d, d).
+
+        Examples
+        --------
+        >>> gg.Gaussians.from_precision([0], [[4]]).covariances
+        array([[0.25]])
+        """
+        return cls._of(means, precisions, "precision")
+
+    @classmethod
+    def from_cholesky(cls, means: ArrayLike, factors: ArrayLike) -> Self:
+        """Gaussians with Σ = LLᵀ, from lower triangular factors of shape (..., d, d).
+
+        The factors are kept and never squared, so axis ratios up to 1e13 are valid.
+
+        Examples
+        --------
+        >>> gg.Gaussians.from_cholesky([0, 0], [[1, 0], [1, 1e-8]]).is_valid()
+        array(True)
+        """
+        return cls._of(means, factors, "cholesky")
+
+    @classmethod
+    def from_scale_rotation(
+        cls, means: ArrayLike, scales: ArrayLike, quaternions: ArrayLike, *, scalar_first: bool = True
+    ) -> Self:
+        """Splats, with Σ = R diag(scales²) Rᵀ. The root R diag(scales) is kept and never squared.
+
+        Parameters
+        ----------
+        means : array_like, shape (..., 3)
+        scales : array_like, shape (..., 3)
+            Standard deviations. Splat files hold their logarithms.
+        quaternions : array_like, shape (..., 4)
+            Of any length but zero.
+        scalar_first : bool
+            Whether the order is w, x, y, z, as in splat files, or x, y, z, w, as in SciPy.
+
+        Examples
+        --------
+        >>> np.diag(gg.Gaussians.from_scale_rotation([0, 0, 0], [1, 2, 3], [1, 0, 0, 0]).covariances)
+        array([1., 4., 9.])
+        """
+        scales, quaternions = doubles(scales, "scales"), doubles(quaternions, "quaternions")
+        if scales.shape[-1:] != (3,) or quaternions.shape[-1:] != (4,):
+            given = f"{scales.shape} and {quaternions.shape}"
+            raise ValueError(f"expected scales of shape (..., 3) and quaternions of shape (..., 4), not {given}")
+        shape = common_shape(scales=scales.shape[:-1], quaternions=quaternions.shape[:-1])
+        scales, quaternions = (doubles(_spread(x, shape + x.shape[-1:]), "scales") for x in (scales, quaternions))
+        return cls._of(means, _core.from_scale_rotation(scales, quaternions, bool(scalar_first)), "root")
+
+    @classmethod
+    def from_samples(
+        cls,
+        samples: ArrayLike | Sequence[ArrayLike],
+        *,
+        shrinkage: float | Literal["oas"] = 0.0,
+        workers: int | None = None,
+    ) -> Self:
+        """The maximum-likelihood Gaussian of each group of samples. Covariances divide by n, not n − 1.
+
+        Parameters
+        ----------
+        samples : array_like of shape (..., n, d), or a list of arrays of shape (nᵢ, d)
+        shrinkage : float or "oas"
+            The covariance S becomes (1 − s)S + s·tr(S)/d·I. "oas" chooses s for each group, as scikit-learn's `OAS`.
+
+        Examples
+        --------
+        >>> gg.Gaussians.from_samples([[[0], [2]], [[1], [1], [4]]]).covariances.ravel()
+        array([1., 2.])
+        """
+        if isinstance(shrinkage, str) and shrinkage != "oas":
+            raise ValueError(f'expected a shrinkage from 0 to 1, or "oas", not {shrinkage!r}')
+        if isinstance(samples, list | tuple) and samples and np.ndim(samples[0]) == 2:
+            groups = [doubles(group, "samples") for group in samples]
+            if any(group.shape[1:] != groups[0].shape[1:] for group in groups):
+                raise ValueError("expected every group of samples to have shape (n, d), with one d")
+            stacked, counts, shape = np.concatenate(groups), [len(group) for group in groups], [len(groups)]
+        else:
+            given: Any = samples
+            stacked = doubles(given, "samples")
+            if stacked.ndim < 2:
+                raise ValueError(f"expected samples of shape (..., n, d), not {stacked.shape}")
+            shape = list(stacked.shape[:-2])
+            counts = [stacked.shape[-2]] * math.prod(shape)
+        amount = None if shrinkage == "oas" else shrinkage
+        return cls._of(*_core.from_samples(stacked, counts, shape, amount, (workers, False)))
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        """The shape of the batch; () for a single Gaussian."""
+        return self._shape
+
+    @property
+    def dim(self) -> int:
+        """The dimension d of each Gaussian."""
+        return int(self._packed[0].shape[-1])
+
+    @property
+    def means(self) -> Floats:
+        """The means, of shape ``shape + (d,)``."""
+        return _spread(self._packed[0], (*self._shape, self.dim))
+
+    @property
+    def covariances(self) -> Floats:
+        """The covariances, of shape ``shape + (d, d)``. From precisions or factors they are computed on each use."""
+        _, matrices, form = self._packed
+        if form != "covariance":
+            matrices = _core.to_form((np.zeros(self.dim), matrices, form), "covariance")[1]
+        return _spread(matrices, (*self._shape, self.dim, self.dim))
+
+    def _rearranged(self, arrange: Any) -> Self:
+        """Applies `arrange(array, item_axes)` to both arrays, and keeps a shared item shared."""
+        means, matrices, form = self._packed
+        shared = matrices.ndim == 2
+        means = arrange(self.means, 1)
+        return self._of(means, matrices if shared else arrange(_spread(matrices, self._shape + matrices.shape[-2:]), 2), form)
+
+    def __getitem__(self, index: Any) -> Self:
+        """Indexes the batch axes, as NumPy does."""
+        key = index if isinstance(index, tuple) else (index,)
+        return self._rearranged(lambda array, item_axes: array[key + (slice(None),) * item_axes])
+
+    def reshape(self, *shape: int | tuple[int, ...]) -> Self:
+        """The same Gaussians in another batch shape.
+
+        Examples
+        --------
+        >>> gg.Gaussians(np.zeros((4, 5, 3)), np.eye(3)).reshape(-1)
+        Gaussians(shape=(20,), dim=3)
+        """
+        extents: Any = shape
+        new = np.broadcast_to(False, self._shape).reshape(*extents).shape
+        return self._rearranged(lambda array, item_axes: array.reshape(new + array.shape[-item_axes:]))
+
+    def __len__(self) -> int:
+        if not self._shape:
+            raise TypeError("a single Gaussian has no length")
+        return self._shape[0]
+
+    def __iter__(self) -> Iterator[Self]:
+        return (self[i] for i in range(len(self)))
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return self._of, self._packed
+
+    def __repr__(self) -> str:
+        if self._shape or self.dim > 4:
+            return f"Gaussians(shape={self._shape}, dim={self.dim})"
+        return f"Gaussians(mean={np.array2string(self.means, precision=4, separator=', ')}, dim={self.dim})"
+
+    def is_valid(self, *, workers: int | None = None) -> NDArray[np.bool_]:
+        """Which Gaussians are finite, symmetric and positive definite, as a boolean array of the batch's shape.
+
+        A covariance is singular when some Σᵢᵢ(Σ⁻¹)ᵢᵢ exceeds 1e13, a test that ignores units.
+
+        Examples
+        --------
+        >>> gg.Gaussians.from_diagonal([0, 0], [[1, 1e-30], [1, 0]]).is_valid()
+        array([ True, False])
+        """
+        return _core.is_valid(self._packed, (workers, False))
+
+    def regularized(self, amount: float = 1e-6, *, workers: int | None = None) -> Self:
+        """A valid copy, with Σ + amount·diag(Σ). A change of units changes the result only by those units.
+
+        A variance of zero borrows the median variance of its coordinate in the batch. A covariance that is still not
+        positive definite has the eigenvalues of its correlation matrix raised. NaN and asymmetry are errors.
+
+        Examples
+        --------
+        >>> gg.Gaussians([0, 0], [[1, 1], [1, 1]]).regularized().is_valid()
+        array(True)
+        """
+        return self._of(*_core.regularized(self._packed, amount, (workers, False)))
+
+    def to_scale_rotation(self, *, scalar_first: bool = True) -> tuple[Floats, Floats]:
+        """The scales (..., 3), longest first, and the unit quaternions (..., 4) of three-dimensional Gaussians.
+
+        Examples
+        --------
+        >>> gg.Gaussians.from_diagonal([0, 0, 0], [9, 4, 1]).to_scale_rotation()
+        (array([3., 2., 1.]), array([1., 0., 0., 0.]))
+        """
+        return _core.to_scale_rotation(self._packed, bool(scalar_first))
+
+
+def as_gaussians(value: GaussiansLike, name: str) -> Gaussians:
+    if isinstance(value, Gaussians):
+        return value
+    if isinstance(value, tuple) and len(value) == 2:
+        return Gaussians(*value)
+    raise TypeError(f"expected Gaussians or a (means, covariances) tuple for {name}, not {type(value).__name__}")
+
+
+def as_set(value: GaussiansLike, name: str) -> Gaussians:
+    """A batch with one axis. A single Gaussian is a set of one."""
+    gaussians = as_gaussians(value, name)
+    if len(gaussians.shape) > 1:
+        raise ValueError(f"expected {name} with one batch axis, not of shape {gaussians.shape}; use .reshape(-1)")
+    return gaussians if gaussians.shape else gaussians[None]
+
+
+def concatenate(batches: Iterable[GaussiansLike]) -> Gaussians:
+    """Joins batches along their first axis. A single Gaussian counts as a batch of one.
+
+    Examples
+    --------
+    >>> g = gg.Gaussians(np.zeros((3, 2)), np.eye(2))
+    >>> gg.concatenate([g, g[0]])
+    Gaussians(shape=(4,), dim=2)
+    """
+    parts = [as_gaussians(batch, "batches") for batch in batches]
+    shapes = [part.shape or (1,) for part in parts]
+    if len({shape[1:] for shape in shapes}) != 1:
+        raise ValueError(f"expected at least one batch, with shapes that differ only in the first axis, not {shapes}")
+    shape = [sum(shape[0] for shape in shapes), *shapes[0][1:]]
+    return Gaussians._of(*_core.concatenate([part._packed for part in parts], shape))
+
+
+def embed(g: GaussiansLike, a: float = 1.0) -> Floats:
+    """Calvo and Oller's embedding [[Σ + aμμᵀ, aμ], [aμᵀ, a]], as SPD matrices of shape (..., d + 1, d + 1).
+
+    Far from the origin μμᵀ swamps Σ, so pass the Gaussians themselves to `distance`, which never forms this matrix.
+
+    Examples
+    --------
+    >>> gg.embed(gg.Gaussians([2], [[1]]))
+    array([[5., 2.],
+           [2., 1.]])
+    """
+    return _core.embed(as_gaussians(g, "g")._packed, a)
+
+
+def unembed(matrices: ArrayLike) -> Gaussians:
+    """The Gaussians μ = P[:d, d]/c, Σ = P[:d, :d] − cμμᵀ of SPD matrices P (..., d + 1, d + 1), with c = P[d, d].
+
+    Examples
+    --------
+    >>> gg.unembed([[5, 2], [2, 1]]).covariances
+    array([[1.]])
+    """
+    return Gaussians._of(*_core.unembed(square_matrices(matrices, "matrices")))

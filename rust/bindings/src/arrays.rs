@@ -1,0 +1,131 @@
+//! Borrowing NumPy arrays, and handing results back.
+
+use gaussgeo::{Form, Gaussians};
+use numpy::{Element, PyArray1, PyArrayDyn, PyArrayMethods, PyReadonlyArrayDyn, PyUntypedArrayMethods};
+use pyo3::exceptions::PyValueError;
+use pyo3::prelude::*;
+use pyo3::sync::PyOnceLock;
+
+use crate::call::{parse, raise};
+
+pub type Array<'py> = Bound<'py, PyAny>;
+/// Means, matrices and the name of their form.
+pub type Packed<'py> = (Array<'py>, Array<'py>, &'static str);
+
+/// An aligned, C-ordered array of doubles.
+pub struct Doubles<'py>(PyReadonlyArrayDyn<'py, f64>);
+
+impl<'py> FromPyObject<'_, 'py> for Doubles<'py> {
+    type Error = PyErr;
+
+    fn extract(array: Borrowed<'_, 'py, PyAny>) -> PyResult<Self> {
+        let array = array.cast::<PyArrayDyn<f64>>()?.try_readonly()?;
+        if !array.is_c_contiguous() || array.as_slice().is_err() {
+            return Err(PyValueError::new_err("expected an aligned array in C order"));
+        }
+        Ok(Self(array))
+    }
+}
+
+impl Doubles<'_> {
+    pub fn values(&self) -> &[f64] {
+        self.0.as_slice().unwrap_or_default()
+    }
+
+    pub fn shape(&self) -> &[usize] {
+        self.0.shape()
+    }
+
+    /// The shape without its last `axes` axes.
+    pub fn batch_shape(&self, axes: usize) -> &[usize] {
+        &self.shape()[..self.shape().len().saturating_sub(axes)]
+    }
+
+    pub fn dim(&self) -> usize {
+        self.shape().last().copied().unwrap_or(0)
+    }
+}
+
+pub fn broadcast(a: &[usize], b: &[usize]) -> PyResult<Vec<usize>> {
+    let (mut shape, other) = if a.len() >= b.len() { (a.to_vec(), b) } else { (b.to_vec(), a) };
+    for (extent, &other) in shape.iter_mut().rev().zip(other.iter().rev()) {
+        if *extent == 1 {
+            *extent = other;
+        } else if other != 1 && other != *extent {
+            let hint = "cdist compares every Gaussian with every other";
+            return Err(PyValueError::new_err(format!(
+                "expected batch shapes that broadcast, not {a:?} and {b:?}; {hint}"
+            )));
+        }
+    }
+    Ok(shape)
+}
+
+/// The arrays of a `gaussgeo.Gaussians`.
+pub struct Batch<'py> {
+    pub means: Doubles<'py>,
+    pub matrices: Doubles<'py>,
+    form: Form,
+    pub shape: Vec<usize>,
+}
+
+impl<'py> FromPyObject<'_, 'py> for Batch<'py> {
+    type Error = PyErr;
+
+    fn extract(packed: Borrowed<'_, 'py, PyAny>) -> PyResult<Self> {
+        let (means, matrices, form): (Doubles, Doubles, Bound<PyAny>) = packed.extract()?;
+        let shape = broadcast(means.batch_shape(1), matrices.batch_shape(2))?;
+        Ok(Self { means, matrices, form: parse(form.extract()?)?, shape })
+    }
+}
+
+impl Batch<'_> {
+    pub fn view(&self) -> PyResult<Gaussians<'_>> {
+        self.view_as(&self.shape)
+    }
+
+    pub fn view_as(&self, shape: &[usize]) -> PyResult<Gaussians<'_>> {
+        let (means, matrices) = self.parts();
+        Gaussians::broadcast(self.form, self.means.dim(), means, matrices, shape).map_err(raise)
+    }
+
+    #[expect(clippy::type_complexity, reason = "the arguments of `Gaussians::broadcast`")]
+    pub fn parts(&self) -> ((&[f64], &[usize]), (&[f64], &[usize])) {
+        ((self.means.values(), self.means.batch_shape(1)), (self.matrices.values(), self.matrices.batch_shape(2)))
+    }
+}
+
+/// An array that owns `values`, of the shape that the parts make in a row.
+pub fn array<'py, T: Element>(py: Python<'py>, values: Vec<T>, shape: &[&[usize]]) -> PyResult<Array<'py>> {
+    Ok(PyArray1::from_vec(py, values).reshape(shape.concat())?.into_any())
+}
+
+/// As [`array`], but a float for the empty shape.
+pub fn array_or_float<'py>(py: Python<'py>, values: Vec<f64>, shape: &[usize]) -> PyResult<Array<'py>> {
+    if shape.is_empty() { Ok(values[0].into_pyobject(py)?.into_any()) } else { array(py, values, &[shape]) }
+}
+
+pub fn packed<'py>(py: Python<'py>, gaussians: Gaussians, shape: &[usize]) -> PyResult<Packed<'py>> {
+    let (d, form) = (gaussians.dim(), gaussians.form());
+    let (means, matrices) = gaussians.into_parts();
+    Ok((array(py, means, &[shape, &[d]])?, array(py, matrices, &[shape, &[d, d]])?, form.name()))
+}
+
+/// Fills `out`, which is checked, or else a new array. For the empty shape and no `out`, the result is a float.
+pub fn filled<'py>(
+    py: Python<'py>,
+    out: Option<Array<'py>>,
+    shape: &[usize],
+    fill: impl FnOnce(&mut [f64]) -> PyResult<()>,
+) -> PyResult<Array<'py>> {
+    static OUTPUT: PyOnceLock<Py<PyAny>> = PyOnceLock::new();
+    if out.is_none() && shape.is_empty() {
+        let mut value = [0.0];
+        fill(&mut value)?;
+        return Ok(value[0].into_pyobject(py)?.into_any());
+    }
+    let out = OUTPUT.import(py, "gaussgeo._arrays", "output")?.call1((out, shape))?;
+    let overlap = |_| PyValueError::new_err("expected an out that shares no memory with an input or another call");
+    fill(out.cast::<PyArrayDyn<f64>>()?.try_readwrite().map_err(overlap)?.as_slice_mut()?)?;
+    Ok(out)
+}

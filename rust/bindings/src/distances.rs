@@ -1,0 +1,128 @@
+//! The distance drivers.
+
+use gaussgeo::{Gaussians, Runtime, spd};
+use pyo3::prelude::*;
+
+use crate::arrays::{Array, Batch, Doubles, array_or_float, broadcast, filled};
+use crate::call::{Run, parse, raise};
+
+/// Two batches, broadcast against each other.
+pub struct Pairs<'a> {
+    pub shape: Vec<usize>,
+    batches: [Gaussians<'a>; 2],
+    own_shapes: [(&'static str, &'a [usize]); 2],
+}
+
+impl<'a> Pairs<'a> {
+    pub fn new(a: &'a Batch, b: &'a Batch) -> PyResult<Self> {
+        let shape = broadcast(&a.shape, &b.shape)?;
+        Ok(Self {
+            batches: [a.view_as(&shape)?, b.view_as(&shape)?],
+            own_shapes: [("a", &a.shape), ("b", &b.shape)],
+            shape,
+        })
+    }
+
+    pub fn call<T: Send>(
+        &self,
+        py: Python,
+        run: Run,
+        work: impl FnOnce(&Gaussians, &Gaussians, &Runtime) -> gaussgeo::Result<T> + Send,
+    ) -> PyResult<T> {
+        let [a, b] = &self.batches;
+        run.call_shaped(py, &self.shape, &self.own_shapes, |runtime| work(a, b, runtime))
+    }
+}
+
+fn pair_count(n: usize) -> [usize; 1] {
+    [n.saturating_mul(n.saturating_sub(1)) / 2]
+}
+
+#[pyfunction]
+pub fn distance<'py>(
+    py: Python<'py>,
+    a: Batch,
+    b: Batch,
+    metric: &str,
+    out: Option<Array<'py>>,
+    run: Run,
+) -> PyResult<Array<'py>> {
+    let (pairs, metric) = (Pairs::new(&a, &b)?, parse(metric)?);
+    filled(py, out, &pairs.shape, |out| {
+        pairs.call(py, run, |a, b, runtime| gaussgeo::distance_into(a, b, metric, out, runtime))
+    })
+}
+
+#[pyfunction]
+pub fn cdist<'py>(
+    py: Python<'py>,
+    a: Batch,
+    b: Batch,
+    metric: &str,
+    out: Option<Array<'py>>,
+    run: Run,
+) -> PyResult<Array<'py>> {
+    let (a, b, metric) = (a.view()?, b.view()?, parse(metric)?);
+    filled(py, out, &[a.len(), b.len()], |out| {
+        run.call(py, |runtime| gaussgeo::cdist_into(&a, &b, metric, out, runtime))
+    })
+}
+
+#[pyfunction]
+pub fn pdist<'py>(py: Python<'py>, a: Batch, metric: &str, out: Option<Array<'py>>, run: Run) -> PyResult<Array<'py>> {
+    let (a, metric) = (a.view()?, parse(metric)?);
+    filled(py, out, &pair_count(a.len()), |out| run.call(py, |runtime| gaussgeo::pdist_into(&a, metric, out, runtime)))
+}
+
+#[pyfunction]
+pub fn fisher_rao_bounds<'py>(py: Python<'py>, a: Batch, b: Batch, run: Run) -> PyResult<(Array<'py>, Array<'py>)> {
+    let pairs = Pairs::new(&a, &b)?;
+    let (lower, upper) = pairs.call(py, run, gaussgeo::fisher_rao_bounds)?;
+    Ok((array_or_float(py, lower, &pairs.shape)?, array_or_float(py, upper, &pairs.shape)?))
+}
+
+fn matrices<'a>(array: &'a Doubles, shape: &[usize]) -> PyResult<spd::Matrices<'a>> {
+    spd::Matrices::broadcast(array.dim(), (array.values(), array.batch_shape(2)), shape).map_err(raise)
+}
+
+#[pyfunction]
+pub fn spd_distance<'py>(
+    py: Python<'py>,
+    p: Doubles,
+    q: Doubles,
+    metric: &str,
+    out: Option<Array<'py>>,
+    run: Run,
+) -> PyResult<Array<'py>> {
+    let own_shapes = [("p", p.batch_shape(2)), ("q", q.batch_shape(2))];
+    let shape = broadcast(own_shapes[0].1, own_shapes[1].1)?;
+    let (p, q, metric) = (matrices(&p, &shape)?, matrices(&q, &shape)?, parse(metric)?);
+    filled(py, out, &shape, |out| {
+        run.call_shaped(py, &shape, &own_shapes, |runtime| spd::distance_into(&p, &q, metric, out, runtime))
+    })
+}
+
+#[pyfunction]
+pub fn spd_cdist<'py>(
+    py: Python<'py>,
+    p: Doubles,
+    q: Doubles,
+    metric: &str,
+    out: Option<Array<'py>>,
+    run: Run,
+) -> PyResult<Array<'py>> {
+    let (p, q, metric) = (matrices(&p, p.batch_shape(2))?, matrices(&q, q.batch_shape(2))?, parse(metric)?);
+    filled(py, out, &[p.len(), q.len()], |out| run.call(py, |runtime| spd::cdist_into(&p, &q, metric, out, runtime)))
+}
+
+#[pyfunction]
+pub fn spd_pdist<'py>(
+    py: Python<'py>,
+    p: Doubles,
+    metric: &str,
+    out: Option<Array<'py>>,
+    run: Run,
+) -> PyResult<Array<'py>> {
+    let (p, metric) = (matrices(&p, p.batch_shape(2))?, parse(metric)?);
+    filled(py, out, &pair_count(p.len()), |out| run.call(py, |runtime| spd::pdist_into(&p, metric, out, runtime)))
+}

@@ -1,0 +1,107 @@
+//! Making, checking and converting batches.
+
+use gaussgeo::{Gaussians, QuaternionOrder, Runtime, Shrinkage, SimdLevel};
+use pyo3::prelude::*;
+
+use crate::arrays::{Array, Batch, Doubles, Packed, array, packed};
+use crate::call::{Run, parse, raise};
+
+#[pyfunction]
+pub fn simd_level() -> PyResult<String> {
+    SimdLevel::active().map(|level| level.to_string()).map_err(raise)
+}
+
+#[pyfunction]
+pub fn simd_levels() -> Vec<String> {
+    SimdLevel::available().iter().map(SimdLevel::to_string).collect()
+}
+
+fn on<T: Send>(
+    py: Python,
+    batch: &Batch,
+    run: Run,
+    work: impl FnOnce(&Gaussians, &Runtime) -> gaussgeo::Result<T> + Send,
+) -> PyResult<T> {
+    let gaussians = batch.view()?;
+    run.call_shaped(py, &batch.shape, &[("gaussians", &batch.shape)], |runtime| work(&gaussians, runtime))
+}
+
+#[pyfunction]
+pub fn is_valid<'py>(py: Python<'py>, batch: Batch, run: Run) -> PyResult<Array<'py>> {
+    array(py, on(py, &batch, run, |gaussians, runtime| gaussians.is_valid(runtime))?, &[&batch.shape])
+}
+
+#[pyfunction]
+pub fn regularized<'py>(py: Python<'py>, batch: Batch, amount: f64, run: Run) -> PyResult<Packed<'py>> {
+    packed(py, on(py, &batch, run, |gaussians, runtime| gaussians.regularized(amount, runtime))?, &batch.shape)
+}
+
+#[pyfunction]
+pub fn to_form<'py>(py: Python<'py>, batch: Batch, form: &str) -> PyResult<Packed<'py>> {
+    let form = parse(form)?;
+    packed(py, on(py, &batch, Run::default(), |gaussians, runtime| gaussians.to_form(form, runtime))?, &batch.shape)
+}
+
+#[pyfunction]
+pub fn concatenate<'py>(py: Python<'py>, batches: Vec<Batch>, shape: Vec<usize>) -> PyResult<Packed<'py>> {
+    let views = batches.iter().map(Batch::view).collect::<PyResult<Vec<_>>>()?;
+    packed(
+        py,
+        Run::default().call(py, |runtime| Gaussians::concatenate(&views.iter().collect::<Vec<_>>(), runtime))?,
+        &shape,
+    )
+}
+
+#[pyfunction]
+pub fn embed<'py>(py: Python<'py>, batch: Batch, a: f64) -> PyResult<Array<'py>> {
+    let matrices = on(py, &batch, Run::default(), |gaussians, runtime| gaussgeo::embed(gaussians, a, runtime))?;
+    array(py, matrices, &[&batch.shape, &[batch.means.dim() + 1; 2]])
+}
+
+#[pyfunction]
+pub fn unembed<'py>(py: Python<'py>, matrices: Doubles) -> PyResult<Packed<'py>> {
+    let (size, values, shape) = (matrices.dim(), matrices.values(), matrices.batch_shape(2));
+    let unembed = |runtime: &Runtime| gaussgeo::unembed(size, values, runtime);
+    packed(py, Run::default().call_shaped(py, shape, &[("matrices", shape)], unembed)?, shape)
+}
+
+/// `samples` holds the groups one after another, and `counts` their sizes. A shrinkage of `None` is OAS.
+#[pyfunction]
+pub fn from_samples<'py>(
+    py: Python<'py>,
+    samples: Doubles,
+    counts: Vec<usize>,
+    shape: Vec<usize>,
+    shrinkage: Option<f64>,
+    run: Run,
+) -> PyResult<Packed<'py>> {
+    let (dim, mut rest) = (samples.dim(), samples.values());
+    let groups: Vec<&[f64]> = counts.iter().map(|count| rest.split_off(..count * dim).unwrap_or_default()).collect();
+    let shrinkage = shrinkage.map_or(Shrinkage::Oas, Shrinkage::Fixed);
+    packed(py, run.call(py, |runtime| Gaussians::from_samples(dim, &groups, shrinkage, runtime))?, &shape)
+}
+
+fn order(scalar_first: bool) -> QuaternionOrder {
+    if scalar_first { QuaternionOrder::ScalarFirst } else { QuaternionOrder::ScalarLast }
+}
+
+/// The roots of the covariances.
+#[pyfunction]
+pub fn from_scale_rotation<'py>(
+    py: Python<'py>,
+    scales: Doubles,
+    quaternions: Doubles,
+    scalar_first: bool,
+) -> PyResult<Array<'py>> {
+    let (shape, scales, quaternions) = (scales.batch_shape(1), scales.values(), quaternions.values());
+    let splats = Run::default()
+        .call(py, |_| Gaussians::from_scale_rotation(&[0.0; 3], scales, quaternions, order(scalar_first)))?;
+    array(py, splats.into_parts().1, &[shape, &[3, 3]])
+}
+
+#[pyfunction]
+pub fn to_scale_rotation<'py>(py: Python<'py>, batch: Batch, scalar_first: bool) -> PyResult<(Array<'py>, Array<'py>)> {
+    let (scales, quaternions) =
+        on(py, &batch, Run::default(), |splats, runtime| splats.to_scale_rotation(order(scalar_first), runtime))?;
+    Ok((array(py, scales, &[&batch.shape, &[3]])?, array(py, quaternions, &[&batch.shape, &[4]])?))
+}

@@ -1,0 +1,25 @@
+//! `gaussgeo._core`: arrays in, arrays out, and no mathematics.
+
+mod arrays;
+mod call;
+mod distances;
+mod gaussians;
+mod geodesics;
+
+#[pyo3::pymodule]
+mod _core {
+    #[pymodule_export]
+    use crate::distances::{cdist, distance, fisher_rao_bounds, pdist, spd_cdist, spd_distance, spd_pdist};
+    #[pymodule_export]
+    use crate::gaussians::{
+        concatenate, embed, from_samples, from_scale_rotation, is_valid, regularized, simd_level, simd_levels, to_form,
+        to_scale_rotation, unembed,
+    };
+    #[pymodule_export]
+    use crate::geodesics::{exp, geodesic, jeffreys_length, log, norm};
+
+    #[pymodule_export]
+    const VERSION: &str = env!("CARGO_PKG_VERSION");
+    #[pymodule_export]
+    const DENSE_FROM: usize = gaussgeo::DENSE_FROM;
+}

@@ -1,0 +1,12 @@
+//! Distances in batch. The drivers know no metric: they see only a [`Kernel`].
+
+mod drivers;
+mod gather;
+mod kernel;
+mod product;
+mod tiles;
+
+pub(crate) use drivers::{all_pairs, collect, condensed, pair_count, paired};
+pub use drivers::{cdist, cdist_into, distance, distance_into, fisher_rao_bounds, pdist, pdist_into};
+pub(crate) use kernel::{Evaluator, Kernel};
+pub(crate) use tiles::{Strip, tiles};

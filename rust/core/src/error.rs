@@ -1,0 +1,134 @@
+//! What can go wrong.
+
+/// The result of a fallible call.
+pub type Result<T> = std::result::Result<T, Error>;
+
+/// Why a call gave no result.
+#[derive(Clone, Debug, PartialEq, thiserror::Error)]
+#[non_exhaustive]
+pub enum Error {
+    /// An argument holds Gaussians that are not valid.
+    #[error("{argument}[{index}] {defect} ({count} of {total} are invalid); {}", defect.remedy())]
+    InvalidGaussian {
+        /// The name of the argument.
+        argument: &'static str,
+        /// The first invalid Gaussian.
+        index: usize,
+        /// How many are invalid.
+        count: usize,
+        /// How many there are.
+        total: usize,
+        /// What is wrong with the first.
+        defect: Defect,
+    },
+    /// A size, count, weight or name is not what the call needs.
+    #[error("{0}")]
+    InvalidArgument(String),
+    /// An iteration reached its cap.
+    #[error("{0} did not converge")]
+    NotConverged(String),
+    /// The answer does not exist, or double precision cannot hold it.
+    #[error("{0}")]
+    OutOfRange(String),
+    /// An allocation failed.
+    #[error("cannot allocate {bytes} bytes")]
+    OutOfMemory {
+        /// The size of the request.
+        bytes: usize,
+    },
+    /// The [`Runtime`](crate::Runtime)'s observer asked for the call to stop.
+    #[error("the call was interrupted")]
+    Interrupted,
+}
+
+impl Error {
+    pub(crate) fn argument(message: impl Into<String>) -> Self {
+        Self::InvalidArgument(message.into())
+    }
+}
+
+/// Returns [`Error::InvalidArgument`] with the message unless the condition holds.
+macro_rules! require {
+    ($condition:expr, $($message:tt)*) => {
+        let holds: bool = $condition;
+        if !holds {
+            return Err($crate::Error::argument(format!($($message)*)));
+        }
+    };
+}
+pub(crate) use require;
+
+/// What makes a Gaussian invalid.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
+#[non_exhaustive]
+pub enum Defect {
+    /// The mean holds NaN or an infinity.
+    #[error("has a mean that is NaN or infinite")]
+    NonFiniteMean,
+    /// The matrix holds NaN or an infinity.
+    #[error("has a matrix entry that is NaN or infinite")]
+    NonFiniteMatrix,
+    /// The triangles of the matrix differ by more than single-precision rounding.
+    #[error("has a matrix that is not symmetric")]
+    Asymmetric,
+    /// A Cholesky factor has entries above its diagonal.
+    #[error("has a factor that is not lower triangular")]
+    NotTriangular,
+    /// The matrix has a clearly negative eigenvalue.
+    #[error("has an indefinite matrix, which is not positive definite")]
+    Indefinite,
+    /// The matrix is singular to working precision.
+    #[error("has a singular matrix, which is not positive definite")]
+    Singular,
+    /// A variance is beyond 1e±290.
+    #[error("has a variance beyond the range 1e-290 to 1e290")]
+    Magnitude,
+}
+
+impl Defect {
+    /// What to do about it.
+    pub fn remedy(self) -> &'static str {
+        match self {
+            Self::NonFiniteMean | Self::NonFiniteMatrix => "drop such Gaussians, which is_valid() finds",
+            Self::Asymmetric => "if it is meant to be symmetric, average it with its transpose",
+            Self::NotTriangular => "transpose an upper triangular factor",
+            Self::Indefinite | Self::Singular => "repair them with regularized(), or drop them with is_valid()",
+            Self::Magnitude => "change the units",
+        }
+    }
+}
+
+/// Parses and prints an enum by the names in its `ALL` table.
+macro_rules! named {
+    ($type:ident, $kind:literal, $($variant:ident $name:literal),*) => {
+        impl $type {
+            #[doc = concat!("Every ", $kind, ".")]
+            pub const ALL: &'static [Self] = &[$(Self::$variant),*];
+
+            /// The name that [`str::parse`] takes.
+            pub fn name(self) -> &'static str {
+                match self {
+                    $(Self::$variant => $name),*
+                }
+            }
+        }
+
+        impl std::str::FromStr for $type {
+            type Err = $crate::Error;
+
+            fn from_str(name: &str) -> $crate::Result<Self> {
+                Self::ALL.iter().copied().find(|known| known.name() == name).ok_or_else(|| {
+                    let expected = [$($name),*].join(", ");
+                    $crate::Error::argument(format!("unknown {} '{name}'; expected one of {expected}", $kind))
+                })
+            }
+        }
+
+        impl std::fmt::Display for $type {
+            fn fmt(&self, formatter: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+                formatter.write_str(self.name())
+            }
+        }
+    };
+}
+pub(crate) use named;

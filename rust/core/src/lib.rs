@@ -1,0 +1,22 @@
+#![doc = include_str!("../README.md")]
+
+mod batch;
+mod error;
+mod gaussians;
+mod geodesic;
+mod linalg;
+mod memory;
+mod metric;
+mod prepared;
+mod runtime;
+mod simd;
+pub mod spd;
+
+pub use batch::{cdist, cdist_into, distance, distance_into, fisher_rao_bounds, pdist, pdist_into};
+pub use error::{Defect, Error, Result};
+pub use gaussians::{Form, Gaussian, Gaussians, QuaternionOrder, Shrinkage, embed, unembed};
+pub use geodesic::{Curve, Tangents, exp, geodesic, jeffreys_length, log, norm};
+pub use metric::Metric;
+pub use nalgebra;
+pub use runtime::{Progress, Runtime};
+pub use simd::{DENSE_FROM, SimdLevel};

@@ -1,0 +1,74 @@
+//! The operations that the dense back end hands to faer.
+
+use faer::dyn_stack::{MemBuffer, MemStack};
+use faer::linalg::cholesky::llt::factor::{cholesky_in_place, cholesky_in_place_scratch};
+use faer::linalg::matmul::triangular::{BlockStructure, matmul};
+use faer::linalg::triangular_inverse::invert_lower_triangular;
+use faer::{Accum, MatMut, MatRef, Par};
+
+use super::matrix::Shape;
+use super::{Matrix, View};
+use crate::runtime::{checkpoint, ranges};
+use crate::simd::{Dim, Real, as_scalars, as_scalars_mut};
+
+/// Full products above this size are made in bands of rows, to be interruptible.
+const BAND: usize = 512;
+
+fn borrow<'a, V: Real, D: Dim>(a: View<'a, V, D>) -> (MatRef<'a, f64>, BlockStructure) {
+    let n = a.d.get();
+    let stored = MatRef::from_row_major_slice_with_stride(as_scalars(a.values), n, n, a.d.stride::<V>());
+    let structure = match a.shape {
+        Shape::Full => BlockStructure::Rectangular,
+        Shape::Lower => BlockStructure::TriangularLower,
+        Shape::Upper => BlockStructure::TriangularUpper,
+    };
+    (if a.transposed { stored.transpose() } else { stored }, structure)
+}
+
+fn borrow_mut<V: Real, D: Dim>(a: &mut Matrix<V, D>) -> MatMut<'_, f64> {
+    let (n, stride) = (a.d.get(), a.d.stride::<V>());
+    MatMut::from_column_major_slice_with_stride_mut(as_scalars_mut(a.values_mut()), n, n, stride).transpose_mut()
+}
+
+pub(super) fn multiply<V: Real, D: Dim>(c: &mut Matrix<V, D>, a: View<V, D>, b: View<V, D>, lower_only: bool) {
+    multiply_doubles(borrow_mut(c), lower_only, borrow(a), borrow(b));
+}
+
+fn multiply_doubles(
+    mut c: MatMut<f64>,
+    lower_only: bool,
+    (a, in_a): (MatRef<f64>, BlockStructure),
+    (b, in_b): (MatRef<f64>, BlockStructure),
+) {
+    let in_c = if lower_only { BlockStructure::TriangularLower } else { BlockStructure::Rectangular };
+    let band = if in_c.is_dense() && in_a.is_dense() { BAND } else { usize::MAX };
+    for rows in ranges(c.nrows(), band) {
+        checkpoint();
+        let (c, a) = (c.as_mut().subrows_mut(rows.start, rows.len()), a.subrows(rows.start, rows.len()));
+        matmul(c, in_c, Accum::Replace, a, in_a, b, in_b, 1.0, Par::Seq);
+    }
+}
+
+/// Whether the matrix was positive definite.
+pub(super) fn cholesky<V: Real, D: Dim>(a: &mut Matrix<V, D>) -> bool {
+    cholesky_doubles(borrow_mut(a))
+}
+
+fn cholesky_doubles(a: MatMut<f64>) -> bool {
+    checkpoint();
+    let mut scratch = MemBuffer::new(cholesky_in_place_scratch::<f64>(a.nrows(), Par::Seq, Default::default()));
+    cholesky_in_place(a, Default::default(), Par::Seq, MemStack::new(&mut scratch), Default::default()).is_ok()
+}
+
+pub(super) fn invert_lower<V: Real, D: Dim>(inverse: &mut Matrix<V, D>, l: View<V, D>) {
+    checkpoint();
+    invert_lower_triangular(borrow_mut(inverse), borrow(l).0, Par::Seq);
+}
+
+/// `out[i * n + j]` becomes the inner product of row `i` of `a` and row `j` of the `n` rows of `b`.
+pub(crate) fn multiply_rows(out: &mut [f64], a: &[f64], b: &[f64], row_len: usize) {
+    let rows = |values| MatRef::from_row_major_slice(values, <[f64]>::len(values) / row_len, row_len);
+    let (a, b) = (rows(a), rows(b));
+    let out = MatMut::from_column_major_slice_mut(out, b.nrows(), a.nrows());
+    faer::linalg::matmul::matmul(out, Accum::Replace, b, a.transpose(), 1.0, Par::Seq);
+}

@@ -1,0 +1,94 @@
+//! The two extreme eigenvalues of a tridiagonal matrix, by Laguerre's iteration from outside the spectrum.
+//!
+//! The characteristic polynomial is only ever evaluated by its three-term recurrence, which is backward stable, so
+//! repeated eigenvalues slow the iteration down but cost no digits.
+
+use super::{Tridiagonal, Vector, sum};
+use crate::simd::{Dim, Elementary, Mask, Real, simd};
+
+const MAX_STEPS: usize = 200;
+const TOLERANCE: f64 = 1e-13;
+
+pub(crate) struct Extremes<V> {
+    pub smallest: V,
+    pub largest: V,
+    /// The size of the absolute error in `smallest`.
+    pub noise: V,
+}
+
+impl<V: Real, N: Dim> Tridiagonal<V, N> {
+    /// For a positive definite matrix.
+    #[inline(always)]
+    pub fn extremes(&self) -> Extremes<V> {
+        let [smallest, largest] = both_ends(self);
+        Extremes { smallest: smallest * self.unit, largest: largest * self.unit, noise: self.noise * self.unit }
+    }
+}
+
+#[simd]
+fn both_ends<V: Real, N: Dim>(t: &Tridiagonal<V, N>) -> [V; 2] {
+    let size = t.diagonal.d.get();
+    let n = size as f64;
+    // No eigenvalue is further from their mean than √(n − 1) standard deviations.
+    let mean = sum(0..size, |i| t.diagonal[i]) * (1.0 / n);
+    let scatter =
+        sum(0..size, |i| (t.coupling[i] + t.coupling[i]).add_product(t.diagonal[i] - mean, t.diagonal[i] - mean));
+    let reach = (scatter * ((n - 1.0) / n)).sqrt();
+    let mut x = [(mean - reach).max(0.0), mean + reach];
+    if size <= 2 {
+        return x;
+    }
+    let mut active = [reach.gt(0.0) & t.unit.gt(0.0); 2];
+    let mut room = [reach + reach; 2];
+    for _ in 0..MAX_STEPS {
+        for end in 0..2 {
+            if !N::FIXED && !active[end].any() {
+                continue;
+            }
+            let inwards = if end == 0 { 1.0 } else { -1.0 };
+            let [p, slope, half_curvature] = characteristic(&t.diagonal, &t.coupling, x[end]);
+            let outside = (p * slope * inwards).lt(0.0);
+            let bend = (p + p) * half_curvature;
+            let spread = (slope.square() * ((n - 1.0) * (n - 1.0))).sub_product(bend, V::splat(n * (n - 1.0)));
+            // Laguerre's step never passes the root, and Σ(x − λ)⁻¹ / Σ(x − λ)⁻² never falls short of it.
+            let (short, long) = (slope.abs() + spread.max(0.0).sqrt(), slope.square() - bend);
+            let step = (p.abs() * n / short).min(room[end]);
+            let left = ((p * slope / long).abs() - step).abs();
+            let moving = active[end] & outside;
+            x[end] = moving.select(x[end] + step * inwards, x[end]);
+            room[end] = left;
+            // Near a simple root the error is second order in what is left of the bracket.
+            let tolerance = (t.noise * 0.25).add_product(x[end].min(reach), V::splat(TOLERANCE));
+            active[end] = moving & left.gt(tolerance) & left.square().gt(tolerance * step);
+        }
+        if !(active[0] | active[1]).any() {
+            break;
+        }
+    }
+    [x[0].only_if(!active[0]), x[1].only_if(!active[1])]
+}
+
+/// det(x − T), its derivative and half its second derivative, all times one positive factor.
+#[inline(always)]
+fn characteristic<V: Real, N: Dim>(diagonal: &Vector<V, N>, coupling: &Vector<V, N>, x: V) -> [V; 3] {
+    let (first, second) = (x - diagonal[0], x - diagonal[1]);
+    let mut before = [first, V::one(), V::zero()];
+    let mut now = [first.mul_add(second, -coupling[0]), first + second, V::one()];
+    for i in 2..diagonal.d.get() {
+        let (gap, b) = (x - diagonal[i], coupling[i - 1]);
+        let next = [
+            (gap * now[0]).sub_product(b, before[0]),
+            now[0].sub_product(b, before[1]).add_product(gap, now[1]),
+            now[1].sub_product(b, before[2]).add_product(gap, now[2]),
+        ];
+        (before, now) = (now, next);
+        if i % 8 == 7 {
+            let scale = (now[0].abs() + now[1].abs() + now[2].abs()).unit_scale();
+            for k in 0..3 {
+                before[k] *= scale;
+                now[k] *= scale;
+            }
+        }
+    }
+    now
+}

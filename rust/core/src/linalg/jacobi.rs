@@ -1,0 +1,143 @@
+//! One-sided Jacobi rotations. They find small singular values to full relative accuracy when rows differ in scale.
+
+use super::{Matrix, NEGLIGIBLE_SQUARE, Vector, View, dot, product};
+use crate::runtime::checkpoint;
+use crate::simd::{Dim, Elementary, Mask, Real, simd};
+
+const MAX_SWEEPS: usize = 60;
+/// The squared norm that the rows are scaled to: as large as leaves a product of two finite.
+const WORKING_SQUARE: f64 = 1e150;
+/// A sweep that meets no larger cosine leaves only rounding errors, because convergence is quadratic.
+pub(crate) const CONVERGED_COSINE: f64 = 1e-8;
+
+/// Rotates pairs of the rows of [`rows`, `last_column`] in the chosen lanes until they are orthogonal, and applies
+/// the same rotations to the rows of `follower`. Stops after a sweep that met no cosine above `cosine`.
+/// Returns the squared norms of the rows.
+#[simd]
+pub(crate) fn orthogonalize_rows<V: Real, D: Dim>(
+    rows: &mut Matrix<V, D>,
+    last_column: &mut Vector<V, D>,
+    mut follower: Option<&mut Matrix<V, D>>,
+    lanes: V::Mask,
+    cosine: f64,
+) -> Vector<V, D> {
+    let (d, n) = (rows.d, rows.d.get());
+    let size = rows.view().norm_squared() + last_column.norm_squared();
+    // Norms and inner products are scaled after they are summed, so that the rows need not be.
+    let scale = (size * (1.0 / WORKING_SQUARE)).unit_scale();
+    let mut active = lanes & size.is_finite() & V::Mask::splat(n > 1);
+    for _ in 0..MAX_SWEEPS {
+        if !active.any() {
+            break;
+        }
+        let [mut oblique, mut slightly_oblique, mut wide_turn] = [V::Mask::splat(false); 3];
+        // The pairs on one anti-diagonal share no row, so their square roots and divisions overlap.
+        for index_sum in 1..2 * n - 2 {
+            if !D::FIXED && n > 32 && index_sum % 8 == 0 {
+                checkpoint();
+            }
+            for i in index_sum.saturating_sub(n - 1)..index_sum.div_ceil(2) {
+                let j = index_sum - i;
+                let (x, y) = rows.two_rows_packets(i, j);
+                let [mut xx, mut yy, mut xy] = [V::Packet::splat(-0.0); 3];
+                for (&x, &y) in x.iter().zip(y.iter()) {
+                    (xx, yy, xy) = (xx.add_product(x, x), yy.add_product(y, y), xy.add_product(x, y));
+                }
+                let (x_last, y_last) = (last_column[i], last_column[j]);
+                let xx = V::total(xx).add_product(x_last, x_last);
+                let yy = V::total(yy).add_product(y_last, y_last);
+                let xy = V::total(xy).add_product(x_last, y_last) * scale;
+                let turning = active & xx.min(yy).gt(NEGLIGIBLE_SQUARE) & xy.square().gt(NEGLIGIBLE_SQUARE);
+                let (xx, yy) = (xx * scale, yy * scale);
+                oblique = oblique | (turning & xy.square().gt(xx * yy * cosine.powi(2)));
+                slightly_oblique = slightly_oblique | (turning & xy.square().gt(xx * yy * cosine.powi(3)));
+
+                let (cos, sin) = rotation(xx, yy, xy);
+                let (cos, sin) = (turning.select(cos, V::one()), turning.select(sin, V::zero()));
+                wide_turn = wide_turn | sin.square().gt(cosine);
+                rotate(x, y, cos.spread(), sin.spread());
+                last_column[i] = (cos * x_last).sub_product(sin, y_last);
+                last_column[j] = (cos * y_last).add_product(sin, x_last);
+                if let Some(follower) = &mut follower {
+                    let (x, y) = follower.two_rows_packets(i, j);
+                    rotate(x, y, cos.spread(), sin.spread());
+                }
+            }
+        }
+        // Rows of equal length turn through wide angles, which carries errors into pairs that were already done.
+        active = oblique | (slightly_oblique & wide_turn);
+    }
+    Vector::from_fn(d, |i| rows.view().row_norm_squared(i).add_product(last_column[i], last_column[i]).only_if(!active))
+}
+
+/// The smaller rotation that makes two vectors with these inner products orthogonal.
+#[inline(always)]
+fn rotation<V: Real>(xx: V, yy: V, xy: V) -> (V, V) {
+    let half_gap = (yy - xx) * 0.5;
+    let radius = half_gap.square().add_product(xy, xy).sqrt();
+    let adjacent = half_gap.abs() + radius;
+    let normalizer = ((radius + radius) * adjacent).sqrt().recip();
+    (adjacent * normalizer, xy.with_sign_of(half_gap) * normalizer)
+}
+
+#[inline(always)]
+fn rotate<P: Real>(x: &mut [P], y: &mut [P], cos: P, sin: P) {
+    for (x, y) in x.iter_mut().zip(y) {
+        (*x, *y) = ((cos * *x).sub_product(sin, *y), (cos * *y).add_product(sin, *x));
+    }
+}
+
+/// A = U diag(values) Vᵀ. The singular vectors are the rows of `left` and `right`.
+pub(crate) struct Svd<V: Real, D: Dim> {
+    /// A vector that belongs to a zero singular value is zero.
+    pub left: Matrix<V, D>,
+    pub values: Vector<V, D>,
+    pub right: Matrix<V, D>,
+}
+
+impl<V: Real, D: Dim> Svd<V, D> {
+    /// Accurate however the columns of A are scaled.
+    #[inline(always)]
+    pub fn new(a: View<V, D>) -> Self {
+        decompose(a.t().to_matrix())
+    }
+
+    /// U diag(f(σ)) Uᵀ, which is a function of AAᵀ. Every matrix root, power, logarithm and exponential is one.
+    #[inline(always)]
+    pub fn left_function(&self, function: impl Fn(V) -> V) -> Matrix<V, D> {
+        weighted_outer_products(&self.left, &self.values.map(function), &self.left)
+    }
+}
+
+#[simd]
+fn decompose<V: Real, D: Dim>(mut left: Matrix<V, D>) -> Svd<V, D> {
+    let d = left.d;
+    let mut right = Matrix::identity(d);
+    let all = V::Mask::splat(true);
+    let squares = orthogonalize_rows(&mut left, &mut Vector::zeros(d), Some(&mut right), all, CONVERGED_COSINE);
+    let values = squares.map(|square| square.le(NEGLIGIBLE_SQUARE).select(V::zero(), square.sqrt()));
+    let reciprocals = values.map(|value| value.eq(0.0).select(V::zero(), value.recip()));
+    left.update(|i, _, value| value * reciprocals[i]);
+    Svd { left, values, right }
+}
+
+/// Σ weightᵢ xᵢyᵢᵀ over the rows of `x` and `y`.
+#[simd]
+pub(crate) fn weighted_outer_products<V: Real, D: Dim>(
+    x: &Matrix<V, D>,
+    weights: &[V],
+    y: &Matrix<V, D>,
+) -> Matrix<V, D> {
+    product(x.t(), Matrix::from_fn(y.d, |i, j| weights[i] * y[(i, j)]).view())
+}
+
+/// The eigenvalues of a symmetric matrix, and its eigenvectors as rows.
+#[simd]
+#[inline(never)]
+pub(crate) fn symmetric_eigen<V: Real, D: Dim>(a: Matrix<V, D>) -> (Vector<V, D>, Matrix<V, D>) {
+    // Shifted to be positive definite, the matrix has its eigenvectors as singular vectors.
+    let shift = a.view().norm_squared().sqrt() * 2.0;
+    let vectors = decompose(Matrix::from_fn(a.d, |i, j| if i == j { a[(i, j)] + shift } else { a[(i, j)] })).right;
+    let images = product(vectors.view(), a.view());
+    (Vector::from_fn(a.d, |i| dot(images.row(i), vectors.row(i))), vectors)
+}

@@ -1,0 +1,30 @@
+//! Square matrices of lanes, and the decompositions that the metrics need.
+//!
+//! No result in a lane depends on another lane: an iteration freezes the lanes that have converged, and gives NaN to
+//! those that reach its cap.
+
+mod cholesky;
+mod dense;
+mod extremes;
+mod jacobi;
+mod matrix;
+mod product;
+mod spectrum;
+mod triangularize;
+mod tridiagonal;
+mod vector;
+
+pub(crate) use cholesky::{cholesky, invert_lower, solve_lower, solve_lower_transposed};
+pub(crate) use dense::multiply_rows;
+pub(crate) use extremes::Extremes;
+pub(crate) use jacobi::{CONVERGED_COSINE, Svd, orthogonalize_rows, symmetric_eigen, weighted_outer_products};
+pub(crate) use matrix::{Matrix, View};
+pub(crate) use product::{gram, product};
+pub(crate) use triangularize::triangularize;
+pub(crate) use tridiagonal::Tridiagonal;
+pub(crate) use vector::{Vector, dot, sum};
+
+/// The rounding error of one operation, at most.
+pub(crate) const ROUNDING: f64 = f64::EPSILON / 2.0;
+/// A sum of squares below this may have lost digits to underflow, and counts as zero.
+pub(crate) const NEGLIGIBLE_SQUARE: f64 = 1e-280;

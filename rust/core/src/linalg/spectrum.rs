@@ -1,0 +1,89 @@
+//! All eigenvalues of a tridiagonal matrix, by a QR iteration that needs no square roots in its sweeps.
+
+use super::{Tridiagonal, Vector};
+use crate::simd::{Dim, Elementary, Mask, Real, simd};
+
+const MAX_SWEEPS: usize = 60;
+/// Dropping a coupling changes any smooth sum over the spectrum only to first order in its square.
+const DEFLATION: f64 = 1e-15;
+/// A coupling far below rounding. Smaller ones are raised to it, so that no sweep divides by zero.
+const WEAKEST_COUPLING: f64 = 1e-36;
+/// Each row shrinks a sweep's running products by at most the weakest coupling.
+const RESCALE_EVERY: usize = 7;
+
+impl<V: Real, N: Dim> Tridiagonal<V, N> {
+    /// In no order, each with an absolute error of a few roundings of the largest.
+    #[inline(always)]
+    pub fn eigenvalues(mut self) -> Vector<V, N> {
+        diagonalize(&mut self);
+        self.diagonal
+    }
+}
+
+#[simd]
+fn diagonalize<V: Real, N: Dim>(t: &mut Tridiagonal<V, N>) {
+    let (a, b) = (&mut *t.diagonal, &mut *t.coupling);
+    let mut unit = t.unit;
+    for last in (2..a.len()).rev() {
+        let mut active = unit.gt(0.0);
+        for _ in 0..MAX_SWEEPS {
+            let negligible =
+                (a[last] * a[last - 1]).abs().mul_add(V::splat(DEFLATION), V::splat(4.0 * WEAKEST_COUPLING));
+            active = active & b[last - 1].gt(negligible);
+            if !active.any() {
+                break;
+            }
+            let shift = a[last] + push_apart(a[last], a[last - 1], b[last - 1]);
+            sweep(&mut a[..=last], &mut b[..last], shift, active);
+        }
+        unit = unit.only_if(!active);
+    }
+    if a.len() > 1 {
+        let push = push_apart(a[0], a[1], b[0].max(WEAKEST_COUPLING));
+        a[0] += push;
+        a[1] -= push;
+    }
+    for value in a {
+        *value *= unit;
+    }
+}
+
+/// How far the nearer eigenvalue of a 2×2 matrix is from its diagonal entry `own`.
+#[inline(always)]
+fn push_apart<V: Real>(own: V, other: V, coupling: V) -> V {
+    let half_gap = (own - other) * 0.5;
+    coupling / (half_gap + half_gap.mul_add(half_gap, coupling).sqrt().with_sign_of(half_gap))
+}
+
+/// One QR step. The rotations follow from the leading minors πₖ of the shifted matrix and the sums
+/// Sₖ = πₖ² + bₖSₖ₋₁, whose recurrences have no division, so the one division per row is off the critical path.
+#[inline(always)]
+fn sweep<V: Real>(a: &mut [V], b: &mut [V], shift: V, active: V::Mask) {
+    let last = b.len();
+    let (mut minor_before, mut minor) = (V::one(), a[0] - shift);
+    let (mut total, mut gamma) = (V::one(), minor);
+    // The squared sine of the previous rotation, over the previous total.
+    let mut carry = V::zero();
+    for k in 0..last {
+        let coupling = b[k].max(WEAKEST_COUPLING);
+        let weighted = coupling * total;
+        total = weighted.add_product(minor, minor);
+        let reciprocal = total.recip();
+        if k > 0 {
+            b[k - 1] = active.select(carry * total, b[k - 1]);
+        }
+        carry = weighted * reciprocal * reciprocal;
+        (minor_before, minor) = (minor, (a[k + 1] - shift).mul_add(minor, -(coupling * minor_before)));
+        let next_gamma = minor * minor_before * reciprocal;
+        a[k] = active.select(a[k + 1] + (gamma - next_gamma), a[k]);
+        gamma = next_gamma;
+        if k % RESCALE_EVERY == RESCALE_EVERY - 1 {
+            let scale = total.sqrt_scale();
+            (minor_before, minor) = (minor_before * scale, minor * scale);
+            total *= scale.square();
+            carry = weighted * reciprocal / total;
+        }
+    }
+    b[last - 1] = active.select(carry * minor.square(), b[last - 1]);
+    a[last] = active.select(gamma + shift, a[last]);
+}

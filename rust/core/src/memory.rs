@@ -1,0 +1,36 @@
+//! Allocations whose size comes from the input. When one fails, the running job ends with [`Error::OutOfMemory`].
+
+use crate::Error;
+use crate::runtime::abandon;
+
+fn exhausted<T>(len: usize) -> ! {
+    abandon(Error::OutOfMemory { bytes: len.saturating_mul(size_of::<T>()) })
+}
+
+/// Zeros that the system provides page by page, so that the threads that fill them share the cost.
+pub(crate) fn zeros<T: bytemuck::Zeroable>(len: usize) -> Vec<T> {
+    bytemuck::allocation::try_zeroed_vec(len).unwrap_or_else(|()| exhausted::<T>(len))
+}
+
+pub(crate) fn reserve<T>(vector: &mut Vec<T>, additional: usize) {
+    if vector.try_reserve(additional).is_err() {
+        exhausted::<T>(vector.len().saturating_add(additional));
+    }
+}
+
+pub(crate) fn filled<T: Clone>(len: usize, value: T) -> Vec<T> {
+    collect(std::iter::repeat_n(value, len))
+}
+
+pub(crate) fn collect<T>(items: impl IntoIterator<Item = T>) -> Vec<T> {
+    let items = items.into_iter();
+    let (least, most) = items.size_hint();
+    let mut vector = Vec::new();
+    reserve(&mut vector, most.unwrap_or(least));
+    vector.extend(items);
+    vector
+}
+
+pub(crate) fn copy<T: Copy>(items: &[T]) -> Vec<T> {
+    collect(items.iter().copied())
+}

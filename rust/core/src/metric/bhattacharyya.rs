@@ -1,0 +1,64 @@
+//! The Bhattacharyya distance ⅛ δᵀS⁻¹δ + ½ log(det S / √(det Σ₀ det Σ₁)), with S = ½(Σ₀ + Σ₁), and Hellinger's.
+
+use super::frame::Diagonal;
+use super::{Measure, Metric, TOLERANCE};
+use crate::linalg::{Matrix, ROUNDING, cholesky, solve_lower, sum};
+use crate::prepared::{Normal, Stage};
+use crate::simd::{Dim, Elementary, Real, simd};
+
+/// This many ratios of pivots are multiplied before a logarithm is taken.
+const PIVOTS_PER_LOG: usize = 16;
+
+#[inline(always)]
+fn finish<V: Real>(bhattacharyya: V, measure: Measure) -> V {
+    if measure == Measure::Gaussian(Metric::Hellinger) { (-bhattacharyya).exp_m1().abs().sqrt() } else { bhattacharyya }
+}
+
+pub(super) struct Fast;
+
+impl Stage for Fast {
+    type Setting = Measure;
+    const FIXED_UP_TO: usize = 8;
+
+    #[simd]
+    fn run<V: Real, D: Dim>(a: Normal<V, D>, b: &[V], measure: Measure, out: &mut [V]) {
+        let (b, n) = (Normal::new(a.d, b), a.d.get());
+        let (first, second) = (a.covariance(), b.covariance());
+        let mut total = Matrix::unset(a.d);
+        for i in 0..n {
+            for (entry, (&x, &y)) in total.row_mut(i)[..=i].iter_mut().zip(first.row(i).iter().zip(second.row(i))) {
+                *entry = x + y;
+            }
+        }
+        let reciprocals = cholesky(&mut total);
+        let mut whitened = a.offset(b);
+        solve_lower(&total, &reciprocals, &mut whitened);
+        let (mut distance, mut ratio, mut conditioning) = (whitened.norm_squared() * 0.25, V::one(), V::zero());
+        for i in 0..n {
+            ratio *= (total[(i, i)] * a.inverse()[(i, i)]) * (total[(i, i)] * b.inverse()[(i, i)]) * 0.5;
+            conditioning = conditioning.add_product(first[(i, i)] + second[(i, i)], reciprocals[i].square());
+            if i % PIVOTS_PER_LOG == PIVOTS_PER_LOG - 1 || i + 1 == n {
+                distance = distance.add_product(ratio.ln(), V::splat(0.5));
+                ratio = V::one();
+            }
+        }
+        let error = conditioning.add_product(conditioning, distance) * (4.0 * ROUNDING / TOLERANCE);
+        out[0] = finish(distance, measure).only_if(error.le(distance));
+    }
+}
+
+pub(super) struct Careful;
+
+impl Stage for Careful {
+    type Setting = Measure;
+    const FIXED_UP_TO: usize = 0;
+
+    #[simd]
+    fn run<V: Real, D: Dim>(a: Normal<V, D>, b: &[V], measure: Measure, out: &mut [V]) {
+        let Diagonal { s, m, .. } = Diagonal::new(a, Normal::new(a.d, b));
+        let means = sum(0..a.d.get(), |i| m[i].square() / (s[i].square() + 1.0));
+        let spreads = sum(0..a.d.get(), |i| ((s[i] - 1.0).square() / (s[i] + s[i])).ln_1p());
+        let distance = means * 0.25 + spreads * 0.5;
+        out[0] = finish(distance, measure).only_if(distance.ge(0.0));
+    }
+}

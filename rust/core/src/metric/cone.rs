@@ -1,0 +1,236 @@
+//! Distances in the cone of SPD matrices, from the eigenvalues λ of one matrix relative to the other.
+//!
+//! For plain matrices the λ are the squared singular values of C. For embedded normals they are those of
+//! B = [[C, u], [0, 1]], so Σ + μμᵀ, which would swamp Σ, is never formed.
+
+use super::frame::Whitened;
+use super::{Measure, Metric, TOLERANCE};
+use crate::linalg::{
+    CONVERGED_COSINE, Extremes, Matrix, ROUNDING, Tridiagonal, Vector, gram, orthogonalize_rows, product, sum,
+};
+use crate::prepared::{Normal, Stage};
+use crate::simd::{Dim, Elementary, Mask, Real, simd};
+use crate::spd;
+
+/// BBᵀ, or CCᵀ if `n` is the dimension itself.
+#[inline(always)]
+fn relative<V: Real, D: Dim, N: Dim>(a: Normal<V, D>, b: Normal<V, D>, n: N) -> Tridiagonal<V, N> {
+    let c = product(a.inverse(), b.factor());
+    let u = if n.get() > a.d.get() { a.inverse().apply(&a.offset(b)) } else { Vector::zeros(a.d) };
+    Tridiagonal::new(n, gram(c.lower()), &u)
+}
+
+#[simd]
+fn extremes<V: Real, D: Dim, N: Dim>(a: Normal<V, D>, b: Normal<V, D>, n: N) -> Extremes<V> {
+    relative(a, b, n).extremes()
+}
+
+/// λmin and λmax. Where rounding hides λmin, it is the reciprocal of the reversed pair's λmax.
+#[inline(always)]
+fn extreme_eigenvalues<V: Real, D: Dim, N: Dim>(a: Normal<V, D>, b: Normal<V, D>, n: N) -> (V, V) {
+    let Extremes { mut smallest, largest, noise } = extremes(a, b, n);
+    // The noise is only this large when the distance is above 10, which makes the tolerance ten times as wide.
+    let hidden = !noise.lt(smallest * (10.0 * TOLERANCE));
+    if hidden.any() {
+        smallest = hidden.select(extremes(b, a, n).largest.recip(), smallest);
+    }
+    (smallest, largest)
+}
+
+/// Below this, a distance between n×n matrices has lost digits to the rounding of eigenvalues near 1.
+#[inline(always)]
+fn nearest_trusted(n: usize) -> f64 {
+    (16.0 + n as f64) * ROUNDING / TOLERANCE
+}
+
+/// In ascending order.
+#[simd]
+fn eigenvalues<V: Real, D: Dim, N: Dim>(a: Normal<V, D>, b: Normal<V, D>, n: N) -> Vector<V, N> {
+    let mut values = relative(a, b, n).eigenvalues();
+    let poison = sum(0..n.get(), |i| values[i]) * 0.0;
+    for i in 1..n.get() {
+        let mut sinking = values[i];
+        for k in (0..i).rev() {
+            (sinking, values[k + 1]) = (sinking.min(values[k]), sinking.max(values[k]));
+        }
+        values[0] = sinking;
+    }
+    values[n.get() - 1] += poison;
+    values
+}
+
+/// Σ log²λ. Each λ carries the rounding of λmax, so the smallest comes from the determinant, and where the
+/// others are still too small, the reversed pair gives them.
+#[inline(always)]
+fn sum_of_squared_logs<V: Real, D: Dim, N: Dim>(a: Normal<V, D>, b: Normal<V, D>, n: N) -> V {
+    let last = n.get() - 1;
+    let mut values = eigenvalues(a, b, n);
+    let largest = values[last];
+    let hidden = !(largest * ROUNDING).lt(values[last.min(1)] * TOLERANCE);
+    // How many roundings each of the logs carries, in all.
+    let mut roundings = largest / values[last.min(1)];
+    if hidden.any() {
+        let reversed = eigenvalues(b, a, n);
+        let mut worst = reversed[last] * 0.0;
+        for i in 1..=last {
+            let (own, other) = (values[i] / largest, reversed[last - i] / reversed[last]);
+            values[i] = (hidden & own.lt(other)).select(reversed[last - i].recip(), values[i]);
+            worst += own.max(other).abs().recip();
+        }
+        roundings = hidden.select(worst, roundings);
+    }
+    let (mut smallest_log, mut total) = ((b.log_det() - a.log_det()) * 2.0, V::zero());
+    for i in 1..=last {
+        let log = values[i].ln();
+        smallest_log -= log;
+        total = total.add_product(log, log);
+    }
+    total = total.add_product(smallest_log, smallest_log);
+    let error = (roundings + a.log_det().abs() + b.log_det().abs()) * (ROUNDING / TOLERANCE) + nearest_trusted(n.get());
+    total.only_if(error.square().le(total))
+}
+
+/// acosh(1 + ((σ₁ − σ₀)² + `weight`·δ²) / 2σ₀σ₁), the distance in the hyperbolic plane of univariate normals.
+#[inline(always)]
+pub(super) fn hyperbolic<V: Real, D: Dim>(a: Normal<V, D>, b: Normal<V, D>, weight: f64) -> V {
+    let (delta, widening) = (b.mean()[0] - a.mean()[0], b.factor()[(0, 0)] - a.factor()[(0, 0)]);
+    let scale = a.inverse()[(0, 0)] * b.inverse()[(0, 0)] * 0.5;
+    ((widening * scale) * widening).add_product(delta * scale, delta * weight).acosh_1p()
+}
+
+pub(super) struct Hilbert;
+
+impl Stage for Hilbert {
+    type Setting = Measure;
+    const FIXED_UP_TO: usize = 5;
+
+    #[simd]
+    fn run<V: Real, D: Dim>(a: Normal<V, D>, b: &[V], _: Measure, out: &mut [V]) {
+        let b = Normal::new(a.d, b);
+        out[0] = if a.d.get() == 1 {
+            hyperbolic(a, b, 1.0) * 2.0
+        } else {
+            let (smallest, largest) = extreme_eigenvalues(a, b, a.d.next());
+            let distance = (largest / smallest).ln();
+            distance.only_if(distance.ge(nearest_trusted(a.d.get())))
+        };
+    }
+}
+
+pub(super) struct CalvoOller;
+
+impl Stage for CalvoOller {
+    type Setting = Measure;
+    const FIXED_UP_TO: usize = 4;
+
+    #[simd]
+    fn run<V: Real, D: Dim>(a: Normal<V, D>, b: &[V], _: Measure, out: &mut [V]) {
+        let b = Normal::new(a.d, b);
+        out[0] = if a.d.get() == 1 {
+            let (first, second) = (a.factor()[(0, 0)], b.factor()[(0, 0)]);
+            let log_ratio = ((first - second).abs() * a.inverse()[(0, 0)].max(b.inverse()[(0, 0)])).ln_1p();
+            hyperbolic(a, b, 1.0).square().add_product(log_ratio, log_ratio).sqrt()
+        } else {
+            (sum_of_squared_logs(a, b, a.d.next()) * 0.5).sqrt()
+        };
+    }
+}
+
+pub(super) struct Spd;
+
+impl Stage for Spd {
+    type Setting = Measure;
+    const FIXED_UP_TO: usize = 4;
+
+    #[simd]
+    fn run<V: Real, D: Dim>(a: Normal<V, D>, b: &[V], measure: Measure, out: &mut [V]) {
+        let b = Normal::new(a.d, b);
+        out[0] = if measure == Measure::Spd(spd::Metric::Riemann) {
+            sum_of_squared_logs(a, b, a.d).sqrt()
+        } else {
+            let (smallest, largest) = extreme_eigenvalues(a, b, a.d);
+            let (low, high) = (smallest.ln(), largest.ln());
+            let distance = from_extreme_logs(measure, low, high);
+            distance.only_if((distance - low.abs() * (ROUNDING / TOLERANCE)).ge(nearest_trusted(a.d.get())))
+        };
+    }
+}
+
+#[inline(always)]
+fn from_extreme_logs<V: Real>(measure: Measure, low: V, high: V) -> V {
+    if measure == Measure::Spd(spd::Metric::Thompson) {
+        high.abs().max(low.abs()) + (high - low) * 0.0
+    } else {
+        high - low
+    }
+}
+
+pub(super) struct Careful;
+
+impl Stage for Careful {
+    type Setting = Measure;
+    const FIXED_UP_TO: usize = 0;
+
+    #[simd]
+    fn run<V: Real, D: Dim>(a: Normal<V, D>, b: &[V], measure: Measure, out: &mut [V]) {
+        let n = a.d.get() + usize::from(!matches!(measure, Measure::Spd(_)));
+        let logs = careful_logs(a, Normal::new(a.d, b), n);
+        out[0] = match measure {
+            Measure::Gaussian(Metric::CalvoOller) => (logs.squares * 0.5).sqrt(),
+            Measure::Spd(spd::Metric::Riemann) => logs.squares.sqrt(),
+            _ => from_extreme_logs(measure, logs.low, logs.high),
+        };
+    }
+}
+
+/// log λmin, log λmax and Σ log²λ.
+pub(crate) struct Logs<V> {
+    pub low: V,
+    pub high: V,
+    squares: V,
+}
+
+/// Bᵀ, or Cᵀ if `n` is the dimension itself.
+#[inline(always)]
+pub(crate) fn transposed_root<V: Real, D: Dim>(c: &Matrix<V, D>, u: &[V], corner: f64, n: usize) -> Matrix<V, usize> {
+    let d = c.d.get();
+    Matrix::from_fn(n, |i, j| match (i < d, j < d) {
+        (true, true) => c[(j, i)],
+        (true, false) => V::zero(),
+        (false, true) => u[j],
+        (false, false) => V::splat(corner),
+    })
+}
+
+#[simd]
+pub(crate) fn careful_logs<V: Real, D: Dim>(a: Normal<V, D>, b: Normal<V, D>, n: usize) -> Logs<V> {
+    let change = Matrix::lower_from_fn(a.d, |i, j| b.factor()[(i, j)] - a.factor()[(i, j)]);
+    let u = a.inverse().apply(&a.offset(b));
+    let excess = transposed_root(&product(a.inverse(), change.lower()), &u, 0.0, n);
+    let size = sum(0..n, |i| sum(0..n, |j| excess[(i, j)].abs()));
+    let near = excess.view().norm_squared().lt(0.05);
+    let mut logs = Logs { low: V::zero(), high: V::zero(), squares: V::zero() };
+    if (near & size.gt(0.0)).any() {
+        // With E = B − I, the λ − 1 are the eigenvalues of E + Eᵀ + EEᵀ, in which nothing cancels.
+        let mut shifted = gram(excess.t());
+        let scale = size.unit_scale();
+        shifted.update(|i, j, entry| (entry + excess[(i, j)] + excess[(j, i)]) * scale);
+        let shift = (shifted.lower().norm_squared() * 4.0).sqrt();
+        (0..n).for_each(|i| shifted[(i, i)] += shift);
+        let tridiagonal = Tridiagonal::new(n, shifted, &[]);
+        let log = |value: V| (near & size.gt(0.0)).select(((value - shift) / scale).ln_1p(), V::zero());
+        let ends = tridiagonal.extremes();
+        let squares = tridiagonal.eigenvalues().map(log).norm_squared();
+        logs = Logs { low: log(ends.smallest), high: log(ends.largest), squares };
+    }
+    if (!near).any() {
+        let pair = Whitened::new(a, b);
+        let mut columns = transposed_root(&pair.c, &pair.u, 1.0, n);
+        let all = orthogonalize_rows(&mut columns, &mut Vector::zeros(n), None, !near, CONVERGED_COSINE).map(V::ln);
+        let squares = all.norm_squared();
+        logs.low = near.select(logs.low, all.smallest() + squares * 0.0);
+        logs.high = near.select(logs.high, all.largest());
+        logs.squares = near.select(logs.squares, squares);
+    }
+    logs
+}

@@ -1,0 +1,122 @@
+//! Newton's equation solved by conjugate gradients, in a basis Z that makes the Hessian nearly diagonal.
+
+use super::Lift;
+use super::newton::{Curvature, Step};
+use crate::linalg::{Matrix, Vector, dot, orthogonalize_rows, product, sum};
+use crate::simd::{Dim, Mask, Real, carries_token, simd};
+
+const MAX_STEPS: usize = 400;
+/// The basis only preconditions, so it need not be exact.
+const BASIS_COSINE: f64 = 0.1;
+
+/// With Y = ZᵀWZ the change in K is E = ZᵀW(ZR). The unknown is W.
+pub(super) struct Preconditioned<V: Real, D: Dim> {
+    z: Matrix<V, D>,
+    zr: Matrix<V, D>,
+    /// Minus the gradient.
+    downhill: Matrix<V, D>,
+}
+
+carries_token!(Preconditioned<V, D>);
+
+#[inline(always)]
+fn skew<V: Real, D: Dim>(a: &Matrix<V, D>) -> Matrix<V, D> {
+    Matrix::from_fn(a.d, |i, j| a[(i, j)] - a[(j, i)])
+}
+
+/// The inner product of skew matrices, over the entries below the diagonal.
+#[inline(always)]
+fn inner<V: Real, D: Dim>(a: &Matrix<V, D>, b: &Matrix<V, D>) -> V {
+    sum(1..a.d.get(), |i| dot(&a.row(i)[..i], b.row(i)))
+}
+
+impl<V: Real, D: Dim> Preconditioned<V, D> {
+    #[inline(always)]
+    pub fn new(lift: &Lift<V, D>, r: &Matrix<V, D>, lanes: V::Mask) -> Self {
+        choose_basis(lift, r, lanes)
+    }
+
+    #[inline(always)]
+    pub fn solve(&self, curvature: &Curvature<V, D>, f: V, accuracy: V, lanes: V::Mask) -> Step<V, D> {
+        solve(self, curvature, f, accuracy, lanes)
+    }
+
+    /// The gradient by W of Σ FᵢⱼEᵢⱼ.
+    #[inline(always)]
+    fn pull_back(&self, f: &Matrix<V, D>) -> Matrix<V, D> {
+        skew(&product(product(self.z.view(), f.view()).view(), self.zr.t()))
+    }
+
+    #[inline(always)]
+    fn hessian_times(&self, Curvature { p, q }: &Curvature<V, D>, w: &Matrix<V, D>) -> Matrix<V, D> {
+        let e = product(self.z.t(), product(w.view(), self.zr.view()).view());
+        self.pull_back(&Matrix::from_fn(e.d, |i, j| (p[(i, j)] * e[(i, j)]).add_product(q[(i, j)], e[(j, i)])))
+    }
+
+    /// The reciprocals of the Hessian's diagonal, but for terms that vanish when Z and ZR have parallel rows.
+    #[inline(always)]
+    fn inverse_diagonal(&self, Curvature { p, q }: &Curvature<V, D>) -> Matrix<V, D> {
+        let d = p.d;
+        let entrywise = |a: &Matrix<V, D>, b: &Matrix<V, D>| Matrix::from_fn(d, |i, j| a[(i, j)] * b[(i, j)]);
+        let mixed = entrywise(&self.z, &self.zr);
+        let straight =
+            product(product(entrywise(&self.z, &self.z).view(), p.view()).view(), entrywise(&self.zr, &self.zr).t());
+        let crossed = product(product(mixed.view(), q.view()).view(), mixed.t());
+        Matrix::from_fn(d, |i, j| {
+            let both = straight[(i, j)] + straight[(j, i)];
+            (both - (crossed[(i, j)] + crossed[(j, i)])).abs().max(both.abs() * 0.01).max(1e-300).recip()
+        })
+    }
+}
+
+/// The rows of Z are the eigenvectors of the symmetric part of R diag(√(g/σ)).
+#[simd]
+#[inline(never)]
+fn choose_basis<V: Real, D: Dim>(lift: &Lift<V, D>, r: &Matrix<V, D>, lanes: V::Mask) -> Preconditioned<V, D> {
+    let d = r.d;
+    let weights = Vector::from_fn(d, |i| (lift.g[i] / lift.cosh[i]).sqrt());
+    let mut rows = Matrix::from_fn(d, |i, j| (r[(i, j)] * weights[j]).add_product(r[(j, i)], weights[i]));
+    let mut z = Matrix::identity(d);
+    orthogonalize_rows(&mut rows, &mut Vector::zeros(d), Some(&mut z), lanes, BASIS_COSINE);
+    let zr = product(z.view(), r.view());
+    let downhill = skew(&product(Matrix::from_fn(d, |i, j| -z[(i, j)] * lift.g[j]).view(), zr.t()));
+    Preconditioned { z, zr, downhill }
+}
+
+#[simd]
+#[inline(never)]
+fn solve<V: Real, D: Dim>(
+    system: &Preconditioned<V, D>,
+    curvature: &Curvature<V, D>,
+    f: V,
+    accuracy: V,
+    lanes: V::Mask,
+) -> Step<V, D> {
+    let d = system.z.d;
+    let inverse_diagonal = system.inverse_diagonal(curvature);
+    let precondition = |residual: &Matrix<V, D>| Matrix::from_fn(d, |i, j| residual[(i, j)] * inverse_diagonal[(i, j)]);
+    let (mut w, mut residual) = (Matrix::<V, D>::zeros(d), system.downhill.view().to_matrix());
+    let mut direction = precondition(&residual);
+    let mut size = inner(&residual, &direction);
+    // Far from the minimum a rough step is as good as an exact one.
+    let enough = (size * (size / f).min(0.01)).max(accuracy.min(size * 0.01));
+    let (mut active, mut decrement) = (lanes & size.gt(0.0), size * 0.0);
+    for _ in 0..MAX_STEPS {
+        if !active.any() {
+            break;
+        }
+        let image = system.hessian_times(curvature, &direction);
+        let bend = inner(&direction, &image);
+        let length = size / bend;
+        decrement = active.select(decrement.add_product(length, size).only_if(bend.gt(0.0)), decrement);
+        w.update(|i, j, entry| active.select(entry.add_product(length, direction[(i, j)]), entry));
+        residual.update(|i, j, entry| entry.sub_product(length, image[(i, j)]));
+        let preconditioned = precondition(&residual);
+        let next_size = inner(&residual, &preconditioned);
+        let memory = next_size / size;
+        direction.update(|i, j, entry| preconditioned[(i, j)].add_product(memory, entry));
+        size = next_size;
+        active = active & bend.gt(0.0) & size.gt(enough);
+    }
+    Step { change: product(system.z.t(), product(w.view(), system.z.view()).view()), decrement }
+}

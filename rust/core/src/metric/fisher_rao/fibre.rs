@@ -1,0 +1,163 @@
+//! The function to be minimised.
+//!
+//! Written out entry by entry, δδᵀ would swamp the small singular values of K. So the rows are reflected to put u
+//! on an axis, and the columns to put v on one, which leaves δδᵀ in a single entry.
+
+use std::f64::consts::FRAC_1_SQRT_2;
+
+use crate::linalg::{Matrix, NEGLIGIBLE_SQUARE, Vector, dot, orthogonalize_rows, product};
+use crate::metric::frame::Diagonal;
+use crate::simd::{Dim, Elementary, Mask, Real, carries_token, simd};
+
+/// The reflection I − wwᵀ that takes a vector to the axis of its largest entry, which disturbs the others least.
+pub(crate) struct Mirror<V: Real, D: Dim> {
+    w: Vector<V, D>,
+    /// The reflected vector, whose other entries are exactly zero.
+    pub image: Vector<V, D>,
+}
+
+impl<V: Real, D: Dim> Mirror<V, D> {
+    #[inline(always)]
+    fn new(x: &Vector<V, D>) -> Self {
+        let (square, largest) = (x.norm_squared(), x.map(V::abs).largest());
+        let (norm, negligible) = (square.sqrt(), square.le(NEGLIGIBLE_SQUARE));
+        let mut placed = negligible;
+        let image = Vector::from_fn(x.d, |i| {
+            let here = x[i].abs().eq(largest) & !placed;
+            placed = placed | here;
+            here.select(-norm.with_sign_of(x[i]), V::zero())
+        });
+        let scale = negligible.select(V::zero(), square.add_product(norm, largest).sqrt().recip());
+        Self { w: Vector::from_fn(x.d, |i| (x[i] - image[i]) * scale), image }
+    }
+
+    /// Multiplies by the reflection from the right.
+    #[inline(always)]
+    pub fn reflect_rows(&self, matrix: &mut Matrix<V, D>) {
+        for i in 0..matrix.d.get() {
+            let along = dot(matrix.row(i), &self.w);
+            for (entry, &w) in matrix.row_mut(i).iter_mut().zip(self.w.iter()) {
+                *entry = entry.sub_product(along, w);
+            }
+        }
+    }
+
+    /// This reflection times diag(`diagonal`) times the other.
+    #[inline(always)]
+    fn around(&self, diagonal: &Vector<V, D>, other: &Self) -> Matrix<V, D> {
+        let (d, w, z) = (diagonal.d, &self.w, &other.w);
+        let (left, mut right) =
+            (Vector::from_fn(d, |i| diagonal[i] * w[i]), Vector::from_fn(d, |i| diagonal[i] * z[i]));
+        let inner = dot(&left, z);
+        for i in 0..d.get() {
+            right[i] = right[i].sub_product(inner, w[i]);
+        }
+        Matrix::from_fn(d, |i, j| {
+            (if i == j { diagonal[i] } else { V::zero() }).sub_product(w[i], left[j]).sub_product(right[i], z[j])
+        })
+    }
+}
+
+/// A pair in the reflected frame, where X stands for Ω.
+///
+/// The sinh tᵢ are the singular values of [K − C, u/√2], which unlike K's keep their digits when tᵢ is small.
+pub(crate) struct Fibre<V: Real, D: Dim> {
+    pub d: D,
+    /// K − C at X = 0.
+    origin: Matrix<V, D>,
+    c: Matrix<V, D>,
+    /// N = ½C⁻ᵀ, so that K moves by XN.
+    pub n: Matrix<V, D>,
+    pub rows: Mirror<V, D>,
+    pub columns: Mirror<V, D>,
+    s: Vector<V, D>,
+    m: Vector<V, D>,
+}
+
+/// The singular value decomposition K = U diag(cosh t) Vᵀ at one X.
+pub(crate) struct Lift<V: Real, D: Dim> {
+    /// Uᵀ
+    pub left: Matrix<V, D>,
+    /// Vᵀ
+    pub right: Matrix<V, D>,
+    pub t: Vector<V, D>,
+    pub sinh_squared: Vector<V, D>,
+    pub cosh: Vector<V, D>,
+    /// 2t / sinh t, the derivative of t² by cosh t.
+    pub g: Vector<V, D>,
+}
+
+carries_token!(Fibre<V, D>);
+carries_token!(Lift<V, D>);
+
+impl<V: Real, D: Dim> Fibre<V, D> {
+    #[inline(always)]
+    pub fn new(frame: &Diagonal<V, D>) -> Self {
+        reflect(frame)
+    }
+
+    /// Decomposes K at `x` in the chosen lanes, starting from the singular vectors `left` of a nearby point.
+    #[inline(always)]
+    pub fn lift(&self, x: &Matrix<V, D>, left: Matrix<V, D>, lanes: V::Mask, cosine: f64) -> Lift<V, D> {
+        lift(self, x, left, lanes, cosine)
+    }
+
+    /// Ωᵢⱼ = ½ mᵢmⱼ sign(sⱼ − sᵢ), which makes K triangular in the diagonal frame. It lies beyond the farthest
+    /// minimum, as 0 lies before the nearest.
+    #[inline(always)]
+    pub fn far_start(&self) -> Matrix<V, D> {
+        let (s, m) = (&self.s, &self.m);
+        let mut omega = Matrix::from_fn(self.d, |i, j| {
+            s[i].eq(s[j]).select(V::zero(), (m[i] * m[j] * 0.5).with_sign_of(s[j] - s[i]))
+        });
+        self.rows.reflect_rows(&mut omega);
+        let mut transposed = omega.t().to_matrix();
+        self.rows.reflect_rows(&mut transposed);
+        Matrix::from_fn(self.d, |i, j| (transposed[(j, i)] - transposed[(i, j)]) * 0.5)
+    }
+}
+
+#[simd]
+fn reflect<V: Real, D: Dim>(frame: &Diagonal<V, D>) -> Fibre<V, D> {
+    let (s, m, d) = (&frame.s, &frame.m, frame.s.d);
+    let reciprocals = s.map(V::recip);
+    let (rows, columns) = (Mirror::new(m), Mirror::new(&Vector::from_fn(d, |i| m[i] * reciprocals[i])));
+    let (u, v) = (&rows.image, &columns.image);
+    let (mut c, mut n) = (rows.around(s, &columns), rows.around(&reciprocals.map(|x| x * 0.5), &columns));
+    // Cv = u puts zeros in a column of C and a row of N. Rounding errors there would be magnified by |u|.
+    let far = u.norm_squared().min(v.norm_squared()).gt(NEGLIGIBLE_SQUARE);
+    c.update(|i, j, entry| (far & u[i].eq(0.0) & !v[j].eq(0.0)).select(V::zero(), entry));
+    n.update(|i, j, entry| (far & !u[i].eq(0.0) & v[j].eq(0.0)).select(V::zero(), entry));
+    let origin = Matrix::from_fn(d, |i, j| (n[(i, j)] - c[(i, j)] * 0.5).add_product(u[i] * 0.25, v[j]));
+    Fibre { d, origin, c, n, rows, columns, s: s.map(|x| x), m: m.map(|x| x) }
+}
+
+#[simd]
+fn lift<V: Real, D: Dim>(
+    fibre: &Fibre<V, D>,
+    x: &Matrix<V, D>,
+    mut left: Matrix<V, D>,
+    lanes: V::Mask,
+    cosine: f64,
+) -> Lift<V, D> {
+    let d = fibre.d;
+    let mut moved = product(x.view(), fibre.n.view());
+    moved.update(|i, j, entry| entry + fibre.origin[(i, j)]);
+    let mut rows = product(left.view(), moved.view());
+    let mut last_column = left.view().apply(&fibre.rows.image).map(|entry| entry * FRAC_1_SQRT_2);
+    let sinh_squared = orthogonalize_rows(&mut rows, &mut last_column, Some(&mut left), lanes, cosine);
+
+    let [mut t, mut cosh, mut g] = [(); 3].map(|()| Vector::zeros(d));
+    let mut right = product(left.view(), fibre.c.view());
+    for i in 0..d.get() {
+        let sinh = sinh_squared[i].sqrt();
+        cosh[i] = (sinh_squared[i] + 1.0).sqrt();
+        t[i] = (sinh + sinh_squared[i] / (cosh[i] + 1.0)).ln_1p();
+        g[i] = sinh.gt(0.0).select((t[i] + t[i]) / sinh, V::splat(2.0));
+        let reciprocal = cosh[i].recip();
+        for (entry, &rest) in right.row_mut(i).iter_mut().zip(rows.row(i)) {
+            *entry = (*entry + rest) * reciprocal;
+        }
+    }
+    Lift { left, right, t, sinh_squared, cosh, g }
+}

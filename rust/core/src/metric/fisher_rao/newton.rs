@@ -1,0 +1,140 @@
+//! Newton's step for f = Σ tᵢ².
+//!
+//! A skew step Y = UᵀXU changes UᵀKV by E = YR, where R = UᵀNV, and
+//!
+//! ```text
+//! df = Σ gᵢEᵢᵢ        d²f = Σ pᵢⱼEᵢⱼ² + qᵢⱼEᵢⱼEⱼᵢ
+//! ```
+
+use super::conjugate_gradients::Preconditioned;
+use super::{Fibre, Lift};
+use crate::linalg::{Matrix, Vector, cholesky, product, solve_lower, solve_lower_transposed};
+use crate::simd::{Dim, Mask, Real, carries_token, simd};
+
+/// Factorising the Hessian costs d⁶, so larger dimensions use conjugate gradients.
+const DIRECT_UP_TO: usize = 10;
+
+/// The weights in d²f, which are symmetric.
+pub(super) struct Curvature<V: Real, D: Dim> {
+    pub p: Matrix<V, D>,
+    pub q: Matrix<V, D>,
+}
+
+carries_token!(Curvature<V, D>);
+
+pub(super) struct Step<V: Real, D: Dim> {
+    pub change: Matrix<V, D>,
+    /// Twice the fall in f that the model predicts. NaN where the model is not convex.
+    pub decrement: V,
+}
+
+impl<V: Real, D: Dim> Curvature<V, D> {
+    /// p and q/σᵢσⱼ are the divided differences of gσ and g/σ by σ², where σ = cosh t.
+    #[inline(always)]
+    fn exact(lift: &Lift<V, D>) -> Self {
+        let (d, h, sigma, g) = (lift.g.d, &lift.sinh_squared, &lift.cosh, &lift.g);
+        let (mut p, mut q) = (Matrix::unset(d), Matrix::unset(d));
+        let g_over_sigma = Vector::from_fn(d, |i| g[i] / sigma[i]);
+        for i in 0..d.get() {
+            let second = h[i].gt(1e-7).select(V::splat(2.0).sub_product(g[i], sigma[i]) / h[i], V::splat(-2.0 / 3.0));
+            p[(i, i)] = (second + g_over_sigma[i]) * 0.5;
+            q[(i, i)] = (second - g_over_sigma[i]) * 0.5;
+            for j in 0..i {
+                let (gap, reciprocal) = (h[i] - h[j], (h[i] - h[j]).recip());
+                let apart = gap.abs().gt((h[i] + h[j] + 1.0) * 1e-5);
+                let p_apart = (g[i] * sigma[i]).sub_product(g[j], sigma[j]) * reciprocal;
+                let q_apart = (g[i] * sigma[j]).sub_product(g[j], sigma[i]) * reciprocal;
+                p[(i, j)] = apart.select(p_apart, (p[(i, i)] + p[(j, j)]) * 0.5);
+                q[(i, j)] = apart.select(q_apart, (q[(i, i)] + q[(j, j)]) * 0.5);
+                (p[(j, i)], q[(j, i)]) = (p[(i, j)], q[(i, j)]);
+            }
+        }
+        Self { p, q }
+    }
+
+    /// Gives the symmetric part of E the weights of its skew part, which are positive. The model then lies above f, and
+    /// where f grows like a squared logarithm, its minimum is reached in one stride instead of many short ones.
+    #[inline(always)]
+    fn make_convex(&mut self, lift: &Lift<V, D>, lanes: V::Mask) {
+        self.p.update(|i, j, p| lanes.select((lift.g[i] + lift.g[j]) / (lift.cosh[i] + lift.cosh[j]), p));
+        self.q.update(|_, _, q| lanes.select(V::zero(), q));
+    }
+}
+
+/// The step in X, and the lanes in which it is Newton's own. It need only be right to `accuracy`, in units of f.
+#[simd]
+pub(super) fn step<V: Real, D: Dim>(
+    fibre: &Fibre<V, D>,
+    lift: &Lift<V, D>,
+    f: V,
+    accuracy: V,
+    lanes: V::Mask,
+) -> (Step<V, D>, V::Mask) {
+    let r = product(product(lift.left.view(), fibre.n.view()).view(), lift.right.t());
+    let iterative = (!D::FIXED && fibre.d.get() > DIRECT_UP_TO).then(|| Preconditioned::new(lift, &r, lanes));
+    let mut curvature = Curvature::exact(lift);
+    let mut step = Step { change: Matrix::zeros(fibre.d), decrement: V::zero() };
+    let (mut wanted, mut exact) = (lanes, lanes);
+    for attempt in 0..2 {
+        let found = match &iterative {
+            Some(system) if !D::FIXED => system.solve(&curvature, f, accuracy, wanted),
+            _ => solve_directly(&curvature, &r, &lift.g),
+        };
+        step.change.replace(wanted, &found.change);
+        step.decrement = wanted.select(found.decrement, step.decrement);
+        // A model that promises to halve f is too flat to be believed.
+        wanted = wanted & !found.decrement.le(f);
+        if attempt == 1 || !wanted.any() {
+            break;
+        }
+        exact = !wanted;
+        curvature.make_convex(lift, wanted);
+    }
+    let x = product(lift.left.t(), product(step.change.view(), lift.left.view()).view());
+    step.change.update(|i, j, _| (x[(i, j)] - x[(j, i)]) * 0.5);
+    (step, exact)
+}
+
+/// The unknowns are the entries Yᵢⱼ below the diagonal, row by row.
+#[simd]
+fn solve_directly<V: Real, D: Dim>(curvature: &Curvature<V, D>, r: &Matrix<V, D>, g: &[V]) -> Step<V, D> {
+    let (d, n, Curvature { p, q }) = (r.d, r.d.get(), curvature);
+    let unknown = |i: usize, j: usize| i * (i.max(1) - 1) / 2 + j;
+    let (mut hessian, mut y) = (Matrix::<V, D::Pairs>::unset(d.pairs()), Vector::zeros(d.pairs()));
+    for i in 1..n {
+        for j in 0..i {
+            y[unknown(i, j)] = (g[j] * r[(i, j)]).sub_product(g[i], r[(j, i)]);
+            let row = hessian.row_mut(unknown(i, j));
+            for k in 1..=i {
+                let (ik, jk) = (q[(i, k)] * r[(j, k)], q[(j, k)] * r[(i, k)]);
+                for l in 0..k {
+                    let straight = (ik * r[(l, i)]).sub_product(jk, r[(l, j)]);
+                    let crossed = (q[(j, l)] * r[(i, l)] * r[(k, j)]).sub_product(q[(i, l)] * r[(j, l)], r[(k, i)]);
+                    row[unknown(k, l)] = straight + crossed;
+                }
+            }
+        }
+    }
+    // The terms in p join only the unknowns that share an index.
+    for shared in 0..n {
+        let signed = |other: usize| (unknown(shared.max(other), shared.min(other)), other < shared);
+        for j in (0..n).filter(|&j| j != shared) {
+            let weighted = Vector::from_fn(d, |c| p[(shared, c)] * r[(j, c)]);
+            for l in (0..=j).filter(|&l| l != shared) {
+                let ((row, row_positive), (column, column_positive)) = (signed(j), signed(l));
+                let term = crate::linalg::dot(&weighted, r.row(l));
+                hessian[(row, column)] += if row_positive == column_positive { term } else { -term };
+            }
+        }
+    }
+    let reciprocals = cholesky(&mut hessian);
+    solve_lower(&hessian, &reciprocals, &mut y);
+    let decrement = y.norm_squared();
+    solve_lower_transposed(&hessian, &reciprocals, &mut y);
+    let change = Matrix::from_fn(d, |i, j| match i.cmp(&j) {
+        std::cmp::Ordering::Greater => y[unknown(i, j)],
+        std::cmp::Ordering::Equal => V::zero(),
+        std::cmp::Ordering::Less => -y[unknown(j, i)],
+    });
+    Step { change, decrement }
+}

@@ -1,0 +1,115 @@
+//! Coordinates in which the first normal of a pair is N(0, I).
+
+use crate::linalg::{Matrix, Svd, Vector, invert_lower, product, triangularize};
+use crate::prepared::Normal;
+use crate::runtime::checkpoint;
+use crate::simd::{Dim, Mask, Real, carries_token, simd};
+
+/// Beyond this spread in the ratios Σ₁[i,i]/Σ₀[i,i], forming C in the given order loses its small singular values.
+const SORT_BEYOND: f64 = 1e7;
+
+/// The second normal is N(u, CCᵀ), with C lower triangular.
+pub(crate) struct Whitened<V: Real, D: Dim> {
+    /// The root of Σ₀ that maps these coordinates back.
+    pub base: Matrix<V, D>,
+    pub c: Matrix<V, D>,
+    pub u: Vector<V, D>,
+    /// C⁻¹u, computed without C.
+    pub v: Vector<V, D>,
+}
+
+impl<V: Real, D: Dim> Whitened<V, D> {
+    #[inline(always)]
+    pub fn new(a: Normal<V, D>, b: Normal<V, D>) -> Self {
+        whiten(a, b)
+    }
+}
+
+#[simd]
+fn whiten<V: Real, D: Dim>(a: Normal<V, D>, b: Normal<V, D>) -> Whitened<V, D> {
+    let (l0, l1, delta) = (a.factor(), b.factor(), a.offset(b));
+    let ratios = Vector::from_fn(a.d, |i| l1.row_norm_squared(i) / l0.row_norm_squared(i));
+    // I + L₀⁻¹(L₁ − L₀) is exact for equal covariances, but would round away a C much smaller than I.
+    let alike = (ratios.largest().lt(2.0) & ratios.smallest().gt(0.5)).select(V::one(), V::zero());
+    let change = Matrix::lower_from_fn(a.d, |i, j| l1[(i, j)].sub_product(alike, l0[(i, j)]));
+    let mut c = product(a.inverse(), change.lower());
+    for i in 0..a.d.get() {
+        c[(i, i)] = l1[(i, i)] / l0[(i, i)];
+    }
+    let mut pair = Whitened { base: l0.to_matrix(), c, u: a.inverse().apply(&delta), v: b.inverse().apply(&delta) };
+    let graded = ratios.largest().gt(ratios.smallest() * SORT_BEYOND);
+    if graded.any() {
+        let sorted = whiten_sorted(Normal::new(a.d.get(), a.slots), Normal::new(a.d.get(), b.slots), &ratios);
+        pair.base.update(|i, j, entry| graded.select(sorted.base[(i, j)], entry));
+        pair.c.update(|i, j, entry| graded.select(sorted.c[(i, j)], entry));
+        pair.u.replace(graded, &sorted.u);
+        pair.v.replace(graded, &sorted.v);
+    }
+    pair
+}
+
+/// With the coordinates sorted by falling ratio, C is a well-conditioned matrix with scaled columns.
+#[simd]
+#[inline(never)]
+fn whiten_sorted<V: Real>(a: Normal<V, usize>, b: Normal<V, usize>, ratios: &[V]) -> Whitened<V, usize> {
+    let d = a.d;
+    let mut ratios = Vector::copy_of(d, ratios);
+    let (mut l0, mut l1, mut order) = (a.factor().to_matrix(), b.factor().to_matrix(), Matrix::identity(d));
+    for i in 0..d {
+        if V::DENSE {
+            checkpoint();
+        }
+        for j in i + 1..d {
+            let swap = ratios[i].lt(ratios[j]);
+            if swap.any() {
+                (ratios[i], ratios[j]) = (swap.select(ratios[j], ratios[i]), swap.select(ratios[i], ratios[j]));
+                for matrix in [&mut l0, &mut l1, &mut order] {
+                    matrix.swap_rows(swap, i, j);
+                }
+            }
+        }
+    }
+    triangularize(&mut l0, None);
+    triangularize(&mut l1, None);
+    let (inverse, delta) = (invert_lower(l0.lower()), order.view().apply(&a.offset(b)));
+    Whitened {
+        base: product(order.t(), l0.lower()),
+        c: product(inverse.lower(), l1.lower()),
+        u: inverse.lower().apply(&delta),
+        v: invert_lower(l1.lower()).lower().apply(&delta),
+    }
+}
+
+/// The second normal is N(m, diag(s²)).
+pub(crate) struct Diagonal<V: Real, D: Dim> {
+    pub s: Vector<V, D>,
+    pub m: Vector<V, D>,
+    whitened_base: Matrix<V, D>,
+    axes: Matrix<V, D>,
+}
+
+carries_token!(Diagonal<V, D>);
+
+impl<V: Real, D: Dim> Diagonal<V, D> {
+    #[inline(always)]
+    pub fn new(a: Normal<V, D>, b: Normal<V, D>) -> Self {
+        diagonalize(a, b)
+    }
+
+    /// The root of Σ₀ that maps these coordinates back.
+    #[inline(always)]
+    pub fn base(&self) -> Matrix<V, D> {
+        product(self.whitened_base.view(), self.axes.t())
+    }
+}
+
+#[simd]
+fn diagonalize<V: Real, D: Dim>(a: Normal<V, D>, b: Normal<V, D>) -> Diagonal<V, D> {
+    let Whitened { base, c, u, v } = Whitened::new(a, b);
+    let Svd { left, values: s, right } = Svd::new(c.view());
+    // mᵢ is a component of u, and sᵢ times one of v. Rounding is relative to the whole vector, so take the smaller.
+    let (from_u, from_v) = (left.view().apply(&u), right.view().apply(&v));
+    let (u_square, v_square) = (u.norm_squared(), v.norm_squared());
+    let m = Vector::from_fn(a.d, |i| (s[i].square() * v_square).lt(u_square).select(s[i] * from_v[i], from_u[i]));
+    Diagonal { s, m, whitened_base: base, axes: left }
+}

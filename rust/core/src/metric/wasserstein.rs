@@ -1,0 +1,92 @@
+//! The 2-Wasserstein distance √(|δ|² + ‖L₀ − L₁Q‖²), where Q is the rotation that makes it least.
+
+use super::{Measure, TOLERANCE};
+use crate::linalg::{Matrix, ROUNDING, Svd, Tridiagonal, Vector, View, gram, product, sum};
+use crate::prepared::{Normal, Stage};
+use crate::simd::{Dim, Elementary, Mask, Real, simd};
+
+/// L₁ᵀL₀ times `scale`, which keeps its square within range.
+#[inline(always)]
+fn overlap<V: Real, D: Dim>(l0: View<V, D>, l1: View<V, D>, scale: V) -> Matrix<V, D> {
+    let mut overlap = product(l1.t(), l0);
+    overlap.update(|_, _, entry| entry * scale);
+    overlap
+}
+
+pub(super) struct Fast;
+
+impl Stage for Fast {
+    type Setting = Measure;
+    const FIXED_UP_TO: usize = 5;
+
+    /// The trace form: ‖L₀ − L₁Q‖² = tr Σ₀ + tr Σ₁ − 2 Σ σᵢ(L₁ᵀL₀).
+    #[simd]
+    fn run<V: Real, D: Dim>(a: Normal<V, D>, b: &[V], _: Measure, out: &mut [V]) {
+        let (b, n) = (Normal::new(a.d, b), a.d.get());
+        let (l0, l1, means) = (a.factor(), b.factor(), a.offset(b).norm_squared());
+        if n == 1 {
+            let square = means + (l0[(0, 0)] - l1[(0, 0)]).square();
+            out[0] = square.sqrt().only_if(square.gt(1e-290));
+            return;
+        }
+        let traces = a.trace() + b.trace();
+        let (scale, unit) = (traces.unit_scale(), traces.exponent().power_of_two());
+        let m = overlap(l0, l1, scale);
+        let (singular_sum, roundings) = if n == 2 {
+            // The determinant is positive, so (σ₁ + σ₂)² is this sum of squares.
+            (
+                (m[(0, 0)] + m[(1, 1)]).square().add_product(m[(0, 1)] - m[(1, 0)], m[(0, 1)] - m[(1, 0)]).sqrt(),
+                V::zero(),
+            )
+        } else {
+            let squares = Tridiagonal::new(a.d, gram(m.view()), &[]).eigenvalues();
+            let largest = squares.largest();
+            // A square root magnifies the rounding of the largest eigenvalue in the small ones.
+            let magnified = largest / squares.smallest().max(largest * ROUNDING).sqrt();
+            (sum(0..n, |i| squares[i].abs().sqrt()), magnified * 4.0)
+        };
+        let square = traces.sub_product(singular_sum, unit + unit) + means;
+        let error = (roundings + 8.0) * unit * (ROUNDING / TOLERANCE);
+        out[0] = square.sqrt().only_if(error.le(square) & traces.gt(1e-290));
+    }
+}
+
+/// Roots X = L₀V of Σ₀ and Y = L₁U of Σ₁ that optimal transport pairs column by column, where L₁ᵀL₀ = UσVᵀ.
+pub(crate) struct Matched<V: Real, D: Dim> {
+    pub x: Matrix<V, D>,
+    pub y: Matrix<V, D>,
+    /// Uᵀ. Where a covariance is singular, some of its rows are zero.
+    left: Matrix<V, D>,
+}
+
+#[simd]
+pub(crate) fn match_roots<V: Real, D: Dim>(a: Normal<V, D>, b: Normal<V, D>) -> Matched<V, D> {
+    let scale = a.trace().max(1e-300).sqrt_scale() * b.trace().max(1e-300).sqrt_scale();
+    let svd = Svd::new(overlap(a.factor(), b.factor(), scale).view());
+    Matched { x: product(a.factor(), svd.right.t()), y: product(b.factor(), svd.left.t()), left: svd.left }
+}
+
+pub(super) struct Careful;
+
+impl Stage for Careful {
+    type Setting = Measure;
+    const FIXED_UP_TO: usize = 0;
+
+    #[simd]
+    fn run<V: Real, D: Dim>(a: Normal<V, D>, b: &[V], _: Measure, out: &mut [V]) {
+        let (b, n) = (Normal::new(a.d, b), a.d.get());
+        let Matched { x, y, left } = match_roots(a, b);
+        let (matched, l1) = (product(y.view(), left.view()), b.factor());
+        let (same, delta) = (a.factor().equals(l1), a.offset(b));
+        let size = delta.map(V::abs).largest() + same.select(V::zero(), (a.trace() + b.trace()).sqrt());
+        let scale = size.unit_scale();
+        // The second term is the part of L₁ that nothing in L₀ is matched with.
+        let rows = Vector::from_fn(a.d, |i| {
+            sum(0..n, |j| {
+                ((x[(i, j)] - y[(i, j)]) * scale).square() + ((l1[(i, j)] - matched[(i, j)]) * scale).square()
+            })
+        });
+        let shapes = same.select(V::zero(), sum(0..n, |i| rows[i]));
+        out[0] = (shapes + delta.map(|entry| entry * scale).norm_squared()).sqrt() / scale;
+    }
+}

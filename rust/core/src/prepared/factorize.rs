@@ -1,0 +1,84 @@
+//! From a Gaussian as it was given to a [`Normal`], with the test of validity.
+
+use super::{Layout, Needs, Normal, Point, Stage};
+use crate::Form;
+use crate::linalg::{Matrix, Vector, cholesky, gram, invert_lower, sum, triangularize};
+use crate::simd::{Dim, Elementary, Real, simd};
+
+/// The largest difference between mirrored entries, as a correlation, that is put down to rounding.
+/// It is a few hundred roundings in single precision.
+pub(super) const ASYMMETRY: f64 = 2e-5;
+/// A matrix is singular when some Σᵢᵢ(Σ⁻¹)ᵢᵢ exceeds this, whatever its units. Factors may reach its square.
+const SINGULAR: f64 = 1e13;
+/// Variances stay between this and its reciprocal, so that sums of them and their reciprocals are finite.
+pub(super) const LARGEST_VARIANCE: f64 = 1e290;
+
+pub(super) struct Factorize;
+
+impl Stage for Factorize {
+    type Setting = (Form, Needs);
+    const FIXED_UP_TO: usize = 4;
+
+    #[simd]
+    fn run<V: Real, D: Dim>(input: Normal<V, D>, _: &[V], (form, needs): (Form, Needs), out: &mut [V]) {
+        let (d, n, layout) = (input.d, input.d.get(), Layout::of::<V, D>(input.d));
+        let Point { mean, matrix: given } = Point::read(d, input.slots);
+        let mut valid = sum(0..n, |i| mean[i] * 0.0).eq(0.0);
+        let mut factor;
+        if form.is_factor() {
+            factor = given.to_matrix();
+            valid = valid & given.norm_squared().is_finite();
+            if form == Form::Root {
+                triangularize(&mut factor, None);
+            } else {
+                valid = valid & sum(0..n, |i| sum(i + 1..n, |j| given[(i, j)].abs())).eq(0.0);
+                factor.update(|_, j, entry| entry.with_sign_of(given[(j, j)]));
+            }
+        } else {
+            let deviations = Vector::from_fn(d, |i| given[(i, i)].sqrt());
+            // A precision is factorised from its last row up, which gives the inverse of the covariance's factor.
+            let place = |i: usize| if form == Form::Precision { n - 1 - i } else { i };
+            factor = Matrix::lower_from_fn(d, |i, j| {
+                let (i, j) = (place(i), place(j));
+                let (entry, mirrored) = (given[(i, j)], given[(j, i)]);
+                valid = valid & (entry - mirrored).abs().le(deviations[i] * deviations[j] * ASYMMETRY);
+                (entry + mirrored) * 0.5
+            });
+            if needs == Needs::Covariance {
+                factor.store(&mut out[layout.covariance()..]);
+            }
+            valid = valid & cholesky(&mut factor)[n - 1].is_finite();
+            if form == Form::Precision {
+                factor = Matrix::from_fn(d, |i, j| factor[(place(j), place(i))]);
+            }
+        }
+        let mut inverse = invert_lower(factor.lower());
+        if form == Form::Precision {
+            std::mem::swap(&mut factor, &mut inverse);
+        }
+
+        let variances = Vector::from_fn(d, |i| factor.lower().row_norm_squared(i));
+        valid = valid & variances.largest().le(LARGEST_VARIANCE);
+        if !(needs == Needs::Factor && form.is_factor()) {
+            let mut precisions = Vector::<V, D>::zeros(d);
+            for i in 0..n {
+                for (total, &entry) in precisions.iter_mut().zip(&inverse.row(i)[..=i]) {
+                    *total = total.add_product(entry, entry);
+                }
+            }
+            let limit = if form.is_factor() { SINGULAR * SINGULAR } else { SINGULAR };
+            for i in 0..n {
+                valid = valid & (variances[i] * precisions[i]).le(limit) & variances[i].ge(1.0 / LARGEST_VARIANCE);
+            }
+        }
+
+        Point::write(out, mean, &factor);
+        out[0] = V::zero().only_if(valid);
+        inverse.store(&mut out[layout.inverse()..]);
+        out[layout.log_det()] = sum(0..n, |i| factor[(i, i)].ln());
+        out[layout.trace()] = sum(0..n, |i| variances[i]);
+        if needs == Needs::Covariance && form != Form::Covariance {
+            gram(factor.lower()).store(&mut out[layout.covariance()..]);
+        }
+    }
+}

@@ -1,0 +1,157 @@
+//! Shares the tasks of a job between the calling thread and a private rayon pool.
+
+use std::cell::Cell;
+use std::ops::Range;
+use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
+use std::sync::mpsc::{RecvTimeoutError, channel};
+use std::sync::{Arc, Mutex, PoisonError};
+use std::time::{Duration, Instant};
+
+use rayon::{ThreadPool, ThreadPoolBuilder};
+
+use super::{Job, REPORT_EVERY, SEAT, Seat, checkpoint, poll, thread_count};
+use crate::{Error, Result, memory};
+
+/// Long enough to be worth waking a thread for, and short enough to balance the load.
+const TASK_NANOSECONDS: f64 = 1e5;
+
+/// How many items make a task, if each takes about `nanoseconds`.
+pub(crate) fn task_len(nanoseconds: f64) -> usize {
+    (TASK_NANOSECONDS / nanoseconds).ceil() as usize
+}
+
+/// `0..len` in pieces of `step`.
+pub(crate) fn ranges(len: usize, step: usize) -> impl ExactSizeIterator<Item = Range<usize>> + Send {
+    (0..len).step_by(step).map(move |start| start..len.min(start.saturating_add(step)))
+}
+
+/// Each calling thread has its own pool, so that no call queues behind another's and no lock is held across a fork.
+struct Pool {
+    process: u32,
+    threads: Option<ThreadPool>,
+}
+
+impl Drop for Pool {
+    fn drop(&mut self) {
+        // A forked child inherits the pool but not its threads, and must not touch their locks.
+        if self.process != std::process::id() {
+            std::mem::forget(self.threads.take());
+        }
+    }
+}
+
+thread_local! {
+    static POOL: Cell<Option<Pool>> = const { Cell::new(None) };
+}
+
+impl Pool {
+    /// A pool of at least `size` threads, or of none if they cannot be started.
+    fn take(size: usize) -> Self {
+        let process = std::process::id();
+        let fits = |pool: &Self| {
+            pool.process == process
+                && pool.threads.as_ref().is_some_and(|threads| threads.current_num_threads() >= size)
+        };
+        POOL.take().filter(fits).unwrap_or_else(|| {
+            let builder = ThreadPoolBuilder::new().num_threads(size).thread_name(|i| format!("gaussgeo-{i}"));
+            Self { process, threads: builder.build().ok() }
+        })
+    }
+}
+
+/// Runs every task. If several fail, the error is that of the earliest, whatever the number of threads.
+pub(crate) fn for_each<T: Send>(
+    tasks: impl Iterator<Item = T> + Send,
+    work: impl Fn(T) -> Result<()> + Sync,
+) -> Result<()> {
+    let mut tasks = tasks.fuse();
+    let Some(first) = tasks.next() else { return Ok(()) };
+    let Some(second) = tasks.next() else {
+        checkpoint();
+        return work(first);
+    };
+    let most_tasks = tasks.size_hint().1.map_or(usize::MAX, |left| left.saturating_add(2));
+    let queue = Mutex::new(([first, second].into_iter().chain(tasks).enumerate(), None::<(usize, Error)>));
+    let lock = || queue.lock().unwrap_or_else(PoisonError::into_inner);
+    share(most_tasks, &|| {
+        loop {
+            checkpoint();
+            let mut queue = lock();
+            let Some((position, task)) = queue.0.next().filter(|_| queue.1.is_none()) else { return };
+            drop(queue);
+            if let Err(error) = work(task) {
+                let failure = &mut lock().1;
+                if failure.as_ref().is_none_or(|(earliest, _)| position < *earliest) {
+                    *failure = Some((position, error));
+                }
+            }
+        }
+    })?;
+    lock().1.take().map_or(Ok(()), |(_, error)| Err(error))
+}
+
+/// The result of every task, in order.
+pub(crate) fn map<T: Send, R: Send>(
+    tasks: impl ExactSizeIterator<Item = T> + Send,
+    work: impl Fn(T) -> Result<R> + Sync,
+) -> Result<Vec<R>> {
+    let mut results = memory::collect((0..tasks.len()).map(|_| None));
+    for_each(tasks.zip(&mut results), |(task, result)| work(task).map(|value| *result = Some(value)))?;
+    Ok(memory::collect(results.into_iter().flatten()))
+}
+
+/// Runs `drain` on the caller and on as many helpers as the job allows. Tasks within a task stay on their thread.
+fn share(most_threads: usize, drain: &(dyn Fn() + Sync)) -> Result<()> {
+    let job = SEAT.with_borrow(|seat| seat.as_ref().filter(|seat| !seat.in_task.get()).map(|seat| seat.job.clone()));
+    let helpers = job.as_ref().map_or(0, |job| thread_count(job.threads).min(most_threads) - 1);
+    let Some(job) = job.filter(|_| helpers > 0) else {
+        drain();
+        return Ok(());
+    };
+    let pool = Pool::take(helpers);
+    let outcome = match &pool.threads {
+        Some(threads) => drain_together(threads, helpers, &job, drain),
+        None => share(1, drain),
+    };
+    POOL.set(Some(pool));
+    outcome
+}
+
+fn drain_together(pool: &ThreadPool, helpers: usize, job: &Arc<Job>, drain: &(dyn Fn() + Sync)) -> Result<()> {
+    let set_in_task = |value| SEAT.with_borrow(|seat| seat.as_ref().map(|seat| seat.in_task.set(value)));
+    let drain_or_stop_all =
+        || catch_unwind(AssertUnwindSafe(drain)).inspect_err(|_| job.stopped.store(true, super::Relaxed)).err();
+    let (sender, receiver) = channel();
+    let mut unwound = Vec::new();
+    pool.in_place_scope(|scope| {
+        for sender in std::iter::repeat_n(sender, helpers) {
+            scope.spawn(move |_| {
+                let seat =
+                    Seat { job: job.clone(), observer: None, reported: Cell::new(None), in_task: Cell::new(true) };
+                SEAT.set(Some(seat));
+                if let Some(payload) = drain_or_stop_all() {
+                    let _ = sender.send(payload);
+                }
+                SEAT.set(None);
+            });
+        }
+        set_in_task(true);
+        unwound.extend(drain_or_stop_all());
+        set_in_task(false);
+        // The last tasks are usually about to end, and a sleeping caller would be slow to wake.
+        let patience = Instant::now() + Duration::from_nanos(2 * TASK_NANOSECONDS as u64);
+        loop {
+            match receiver.recv_timeout(if Instant::now() < patience { Duration::ZERO } else { REPORT_EVERY }) {
+                Ok(payload) => unwound.push(payload),
+                Err(RecvTimeoutError::Timeout) => drop(poll()),
+                Err(RecvTimeoutError::Disconnected) => break,
+            }
+        }
+    });
+    // A thread that only obeyed the stop says less than the one that caused it.
+    match unwound.into_iter().min_by_key(|payload| payload.downcast_ref() == Some(&Error::Interrupted)) {
+        Some(payload) => resume_unwind(payload),
+        None if poll() => Err(Error::Interrupted),
+        None => Ok(()),
+    }
+}

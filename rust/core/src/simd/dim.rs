@@ -1,0 +1,143 @@
+//! Matrix sizes: known at compile time for the smallest, so that their loops unroll and their entries stay in registers.
+
+use super::buffer::LINE;
+use super::{Pooled, Real};
+
+pub(crate) trait Dim: Copy + 'static {
+    const FIXED: bool;
+    /// One more.
+    type Next: Dim;
+    /// The number of entries below the diagonal.
+    type Pairs: Dim;
+    type Row<V: Real>: Storage<V>;
+    type Square<V: Real>: Storage<V>;
+
+    fn new(size: usize) -> Self;
+    fn get(self) -> usize;
+
+    /// The distance between the rows of a matrix.
+    #[inline(always)]
+    fn stride<V: Real>(self) -> usize {
+        row_stride(self.get(), V::WIDTH)
+    }
+
+    #[inline(always)]
+    fn next(self) -> Self::Next {
+        Dim::new(self.get() + 1)
+    }
+
+    #[inline(always)]
+    fn pairs(self) -> Self::Pairs {
+        Dim::new(self.get() * (self.get() - 1) / 2)
+    }
+}
+
+/// Dense rows are whole cache lines. Long strides are odd, or the rows would compete for the same cache sets.
+#[inline(always)]
+pub(super) fn row_stride(size: usize, width: usize) -> usize {
+    match width {
+        1 => (size.div_ceil(LINE) | 1) * LINE,
+        _ if size > 8 => size | 1,
+        _ => size,
+    }
+}
+
+pub(crate) trait Storage<V> {
+    /// Room for `len` values, of any content.
+    fn reserve(len: usize) -> Self;
+    fn values(&self) -> &[V];
+    fn values_mut(&mut self) -> &mut [V];
+}
+
+impl<V: Real, const LEN: usize> Storage<V> for [V; LEN] {
+    #[inline(always)]
+    fn reserve(_len: usize) -> Self {
+        [V::zero(); LEN]
+    }
+
+    #[inline(always)]
+    fn values(&self) -> &[V] {
+        self
+    }
+
+    #[inline(always)]
+    fn values_mut(&mut self) -> &mut [V] {
+        self
+    }
+}
+
+impl<V: Real> Storage<V> for Pooled<V> {
+    #[inline(always)]
+    fn reserve(len: usize) -> Self {
+        let mut values = Self::lanes(len);
+        if V::DENSE {
+            // Packets reach into the padding at the end of a row.
+            values.fill(V::zero());
+        }
+        values
+    }
+
+    #[inline(always)]
+    fn values(&self) -> &[V] {
+        self
+    }
+
+    #[inline(always)]
+    fn values_mut(&mut self) -> &mut [V] {
+        self
+    }
+}
+
+#[derive(Clone, Copy)]
+pub(crate) struct Fixed<const SIZE: usize>;
+
+macro_rules! fixed {
+    ($($size:literal: $next:ty, $pairs:ty;)*) => {$(
+        impl Dim for Fixed<$size> {
+            const FIXED: bool = true;
+            type Next = $next;
+            type Pairs = $pairs;
+            type Row<V: Real> = [V; $size];
+            type Square<V: Real> = [V; $size * $size];
+
+            #[inline(always)]
+            fn new(_size: usize) -> Self {
+                Self
+            }
+
+            #[inline(always)]
+            fn get(self) -> usize {
+                $size
+            }
+        }
+    )*};
+}
+
+fixed! {
+    1: Fixed<2>, usize;
+    2: Fixed<3>, Fixed<1>;
+    3: Fixed<4>, Fixed<3>;
+    4: Fixed<5>, Fixed<6>;
+    5: Fixed<6>, usize;
+    6: Fixed<7>, usize;
+    7: Fixed<8>, usize;
+    8: usize, usize;
+}
+
+impl Dim for usize {
+    const FIXED: bool = false;
+    type Next = usize;
+    type Pairs = usize;
+    type Row<V: Real> = Pooled<V>;
+    type Square<V: Real> = Pooled<V>;
+
+    #[inline(always)]
+    fn new(size: usize) -> Self {
+        size
+    }
+
+    #[inline(always)]
+    fn get(self) -> usize {
+        self
+    }
+}

@@ -1,0 +1,162 @@
+//! Picks the lane type and the size type for a CPU and a dimension.
+
+use std::fmt;
+use std::sync::LazyLock;
+
+use super::dim::{Fixed, row_stride};
+use super::lanes::{Native, Twin};
+use super::real::Isa;
+use super::single::Single;
+use super::{Dim, Real};
+use crate::{Error, Result};
+
+/// From this dimension on, each pair runs alone on the dense back end instead of in a SIMD lane.
+pub const DENSE_FROM: usize = 57;
+
+/// An instruction set that the kernels are compiled for.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum SimdLevel {
+    /// What every CPU of the architecture has; SSE2 on x86-64.
+    Baseline,
+    /// AVX2 with FMA.
+    Avx2,
+    /// AVX-512, as in Ice Lake, Zen 4 and later CPUs.
+    Avx512,
+    /// NEON, on 64-bit Arm.
+    Neon,
+}
+
+impl SimdLevel {
+    /// The levels that this CPU has, the fastest last.
+    pub fn available() -> Vec<Self> {
+        #[cfg(target_arch = "x86_64")]
+        let levels = {
+            let cpu = fearless_simd::Level::new();
+            [Some(Self::Baseline), cpu.as_avx2().map(|_| Self::Avx2), cpu.as_avx512().map(|_| Self::Avx512)]
+        };
+        #[cfg(not(target_arch = "x86_64"))]
+        let levels = [Some(if cfg!(target_arch = "aarch64") { Self::Neon } else { Self::Baseline })];
+        levels.into_iter().flatten().collect()
+    }
+
+    /// The level in use: the one that the environment variable `GAUSSGEO_SIMD` named at first use, else the fastest.
+    ///
+    /// # Errors
+    /// If the variable names a level that this CPU does not have.
+    pub fn active() -> Result<Self> {
+        static ACTIVE: LazyLock<Result<SimdLevel>> = LazyLock::new(|| {
+            let wanted = std::env::var("GAUSSGEO_SIMD").unwrap_or_default().to_lowercase();
+            let levels = SimdLevel::available();
+            levels.iter().copied().rfind(|level| wanted.is_empty() || wanted == level.to_string()).ok_or_else(|| {
+                let names: Vec<_> = levels.iter().map(SimdLevel::to_string).collect();
+                Error::argument(format!("GAUSSGEO_SIMD is '{wanted}', but this CPU has only {}", names.join(", ")))
+            })
+        });
+        ACTIVE.clone()
+    }
+}
+
+impl fmt::Display for SimdLevel {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        formatter.write_str(&format!("{self:?}").to_lowercase())
+    }
+}
+
+#[cfg(target_arch = "x86_64")]
+mod isa {
+    pub use fearless_simd::x86::{Avx2, Avx512, Sse2 as Baseline};
+
+    impl super::Isa for Avx2 {
+        const HAS_FMA: bool = true;
+    }
+
+    impl super::Isa for Avx512 {
+        const HAS_FMA: bool = true;
+    }
+}
+
+#[cfg(not(target_arch = "x86_64"))]
+mod isa {
+    #[cfg(not(target_arch = "aarch64"))]
+    pub use fearless_simd::Fallback as Baseline;
+    #[cfg(target_arch = "aarch64")]
+    pub use fearless_simd::aarch64::Neon as Baseline;
+}
+
+impl Isa for isa::Baseline {
+    const HAS_FMA: bool = cfg!(target_arch = "aarch64");
+}
+
+/// Code to be compiled for every lane type and size type.
+pub(crate) trait Visitor {
+    type Output;
+    /// The largest dimension that is worth a copy of its own. Each copy costs build time.
+    const FIXED_UP_TO: usize;
+
+    fn visit<V: Real, D: Dim>() -> Self::Output;
+}
+
+/// A level that the CPU is known to have, and a dimension. Together they fix the layout of all prepared data.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Backend {
+    level: SimdLevel,
+    pub dim: usize,
+    /// Problems per vector.
+    pub width: usize,
+    /// The distance between the rows of a matrix.
+    pub stride: usize,
+}
+
+struct Width;
+
+impl Visitor for Width {
+    type Output = usize;
+    const FIXED_UP_TO: usize = 0;
+
+    fn visit<V: Real, D: Dim>() -> usize {
+        V::WIDTH
+    }
+}
+
+impl Backend {
+    pub fn new(dim: usize) -> Result<Self> {
+        Ok(Self::unchecked(SimdLevel::active()?, dim))
+    }
+
+    #[cfg(test)]
+    pub fn at_level(level: SimdLevel, dim: usize) -> Self {
+        assert!(SimdLevel::available().contains(&level));
+        Self::unchecked(level, dim)
+    }
+
+    fn unchecked(level: SimdLevel, dim: usize) -> Self {
+        let width = Self { level, dim, width: 0, stride: 0 }.visit::<Width>();
+        Self { level, dim, width, stride: row_stride(dim, width) }
+    }
+
+    pub fn visit<T: Visitor>(self) -> T::Output {
+        match self.level {
+            #[cfg(target_arch = "x86_64")]
+            SimdLevel::Avx512 => visit_size::<T, isa::Avx512>(self.dim),
+            #[cfg(target_arch = "x86_64")]
+            SimdLevel::Avx2 => visit_size::<T, isa::Avx2>(self.dim),
+            _ => visit_size::<T, isa::Baseline>(self.dim),
+        }
+    }
+}
+
+fn visit_size<T: Visitor, S: Isa>(dim: usize) -> T::Output {
+    // The conditions are constants, so that the copies that they rule out are never compiled.
+    macro_rules! fixed_sizes {
+        ($($size:literal)*) => {$(
+            if const { S::HAS_FMA && $size <= T::FIXED_UP_TO } {
+                if dim == $size {
+                    return T::visit::<Twin<Native<S>>, Fixed<$size>>();
+                }
+            }
+        )*};
+    }
+    fixed_sizes!(1 2 3 4 5 6 7 8);
+    if dim < DENSE_FROM { T::visit::<Twin<Native<S>>, usize>() } else { T::visit::<Single<S>, usize>() }
+}

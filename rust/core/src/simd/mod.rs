@@ -1,0 +1,36 @@
+//! Lane types, their elementary functions, and the choice of instruction set at run time.
+//!
+//! Code that is generic over [`Real`] handles one problem per lane. A function that is not inlined loses its target
+//! features, so each such function carries `#[simd]`, which takes them from its first argument.
+#![allow(unsafe_code)]
+
+mod buffer;
+mod dim;
+mod dispatch;
+mod elementary;
+mod lanes;
+mod real;
+mod single;
+
+pub(crate) use buffer::{Pooled, as_lanes, as_lanes_mut, as_packets, as_packets_mut, as_scalars, as_scalars_mut};
+pub(crate) use dim::{Dim, Storage};
+pub(crate) use dispatch::{Backend, Visitor};
+pub use dispatch::{DENSE_FROM, SimdLevel};
+pub(crate) use elementary::Elementary;
+pub(crate) use fearless_simd_macros::simd;
+pub(crate) use real::{Mask, Real};
+
+/// Lets a type that holds lanes of `V` be the first argument of a `#[simd]` function.
+macro_rules! carries_token {
+    ($type:ty) => {
+        impl<V: $crate::simd::Real, D: $crate::simd::Dim> fearless_simd::ExtractToken for $type {
+            type S = V::S;
+
+            #[inline(always)]
+            fn token(&self) -> V::S {
+                V::splat(0.0).token()
+            }
+        }
+    };
+}
+pub(crate) use carries_token;

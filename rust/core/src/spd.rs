@@ -1,0 +1,87 @@
+//! Distances between plain symmetric positive definite matrices, on the kernels that the Gaussians use.
+//!
+//! ```
+//! use gaussgeo::{Runtime, spd};
+//!
+//! let matrices = spd::Matrices::new(2, &[1.0, 0.0, 0.0, 1.0, 4.0, 0.0, 0.0, 0.5])?;
+//! let distances = spd::pdist(&matrices, spd::Metric::Hilbert, &Runtime::new())?;
+//! assert!((distances[0] - 8.0_f64.ln()).abs() < 1e-12);
+//! # Ok::<(), gaussgeo::Error>(())
+//! ```
+
+use crate::batch::{all_pairs, collect, condensed, pair_count, paired};
+use crate::error::named;
+use crate::metric::Measure;
+use crate::{Form, Gaussians, Result, Runtime};
+
+/// A distance between P and Q, from the eigenvalues λ of P⁻¹Q.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Metric {
+    /// √(Σ log²λ), the affine-invariant distance.
+    #[default]
+    Riemann,
+    /// log(λmax/λmin), which ignores the scale of each matrix.
+    Hilbert,
+    /// max |log λ|.
+    Thompson,
+}
+
+named!(Metric, "metric", Riemann "riemann", Hilbert "hilbert", Thompson "thompson");
+
+/// A batch of row-major matrices.
+#[derive(Clone, Debug)]
+pub struct Matrices<'a>(pub(crate) Gaussians<'a>);
+
+impl<'a> Matrices<'a> {
+    /// From `n × size × size` values.
+    pub fn new(size: usize, values: &'a [f64]) -> Result<Self> {
+        let shape = [values.len() / size.max(1) / size.max(1)];
+        Self::broadcast(size, (values, &shape), &shape)
+    }
+
+    /// From matrices with a batch shape, broadcast to `shape` as in [`Gaussians::broadcast`].
+    pub fn broadcast(size: usize, matrices: (&'a [f64], &[usize]), shape: &[usize]) -> Result<Self> {
+        Gaussians::broadcast(Form::Covariance, size, (vec![0.0; size], &[]), matrices, shape).map(Self)
+    }
+
+    /// The number of matrices.
+    pub fn len(&self) -> usize {
+        self.0.len()
+    }
+
+    /// Whether there are none.
+    pub fn is_empty(&self) -> bool {
+        self.0.is_empty()
+    }
+}
+
+/// As [`crate::distance`].
+pub fn distance(p: &Matrices, q: &Matrices, metric: Metric, runtime: &Runtime) -> Result<Vec<f64>> {
+    collect(p.0.pair_count(&q.0)?, runtime, |out| distance_into(p, q, metric, out, runtime))
+}
+
+/// As [`crate::distance_into`].
+pub fn distance_into(p: &Matrices, q: &Matrices, metric: Metric, out: &mut [f64], runtime: &Runtime) -> Result<()> {
+    runtime.run(|| paired((&p.0, "p"), (&q.0, "q"), Measure::Spd(metric), out))
+}
+
+/// As [`crate::cdist`].
+pub fn cdist(p: &Matrices, q: &Matrices, metric: Metric, runtime: &Runtime) -> Result<Vec<f64>> {
+    collect(p.len().saturating_mul(q.len()), runtime, |out| cdist_into(p, q, metric, out, runtime))
+}
+
+/// As [`crate::cdist_into`].
+pub fn cdist_into(p: &Matrices, q: &Matrices, metric: Metric, out: &mut [f64], runtime: &Runtime) -> Result<()> {
+    runtime.run(|| all_pairs((&p.0, "p"), (&q.0, "q"), Measure::Spd(metric), out))
+}
+
+/// As [`crate::pdist`].
+pub fn pdist(p: &Matrices, metric: Metric, runtime: &Runtime) -> Result<Vec<f64>> {
+    collect(pair_count(p.len()), runtime, |out| pdist_into(p, metric, out, runtime))
+}
+
+/// As [`crate::pdist_into`].
+pub fn pdist_into(p: &Matrices, metric: Metric, out: &mut [f64], runtime: &Runtime) -> Result<()> {
+    runtime.run(|| condensed((&p.0, "p"), Measure::Spd(metric), out))
+}
