@@ -1,16 +1,19 @@
 #![doc = include_str!("../README.md")]
 
 mod batch;
+mod centroid;
 mod error;
 mod gaussians;
 mod geodesic;
 mod linalg;
 mod memory;
 mod metric;
+mod neighbors;
 mod prepared;
 mod runtime;
 mod simd;
 pub mod spd;
+mod weights;
 
 pub use batch::{cdist, cdist_into, distance, distance_into, fisher_rao_bounds, pdist, pdist_into};
 pub use error::{Defect, Error, Result};

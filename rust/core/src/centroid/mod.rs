@@ -1,0 +1,3 @@
+//! Centroids.
+
+pub(crate) mod moments;

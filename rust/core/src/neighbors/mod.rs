@@ -1,0 +1,3 @@
+//! Exact neighbour search.
+
+pub(crate) mod order;

@@ -1,0 +1,21 @@
+//! Weights as users give them.
+
+use crate::error::require;
+use crate::{Result, memory};
+
+/// The sum of `len` weights, after checking that they are finite, not negative, and not all zero.
+pub(crate) fn total(weights: &[f64], len: usize) -> Result<f64> {
+    require!(weights.len() == len, "expected one weight for each of the {len} Gaussians, not {}", weights.len());
+    let bad = weights.iter().position(|weight| !(0.0..f64::INFINITY).contains(weight));
+    require!(bad.is_none(), "expected finite weights that are not negative, but weights[{}] is not", bad.unwrap_or(0));
+    let total: f64 = weights.iter().sum();
+    require!(total > 0.0 && total.is_finite(), "expected weights with a positive, finite sum, not {total}");
+    Ok(total)
+}
+
+/// Weights that sum to 1, equal if none are given, and the sum that they had.
+pub(crate) fn shares(weights: Option<&[f64]>, len: usize) -> Result<(Vec<f64>, f64)> {
+    let Some(weights) = weights else { return Ok((memory::filled(len, 1.0 / len as f64), len as f64)) };
+    let total = total(weights, len)?;
+    Ok((memory::collect(weights.iter().map(|weight| weight / total)), total))
+}
