@@ -1,13 +1,20 @@
-//! Damped Newton descent on the fibre, from one start or two.
+//! Damped Newton descent on the fibre, from one start or several.
 
 use super::Fibre;
-use super::newton::step;
+use super::newton::{Trust, step};
+use super::starts::Starts;
 use crate::linalg::{CONVERGED_COSINE, Matrix};
 use crate::simd::{Dim, Mask, Real, simd};
 
-const MAX_STEPS: usize = 200;
+/// The steps that each start gets. One that needs more is crawling along a valley, towards some other start.
+const TRIAL_STEPS: usize = 16;
+/// The further steps that the best of them gets.
+const MAX_STEPS: usize = 2000;
+const MOST_OTHER_STARTS: usize = 4;
 /// No second geodesic has been seen while the largest tᵢ was below 7.
-const SECOND_START_BEYOND: f64 = 6.0;
+const OTHER_STARTS_BEYOND: f64 = 6.0;
+/// How far the minimum near a start may be below the start's estimate, in units of √f.
+const ESTIMATE_MARGIN: f64 = 0.75;
 /// Ω = 0 is wrong by about f² relative to f, which below this is nothing.
 const CLOSE: f64 = 1e-8;
 
@@ -27,18 +34,40 @@ pub(crate) struct Minimum<V: Real, D: Dim> {
     /// f = Σ tᵢ². NaN if the descent did not converge, and infinite if K is beyond the range of doubles.
     pub value: V,
     largest_t: V,
+    unfinished: V::Mask,
+}
+
+impl<V: Real, D: Dim> Minimum<V, D> {
+    #[inline(always)]
+    fn replace(&mut self, lanes: V::Mask, other: &Self) {
+        self.x.replace(lanes, &other.x);
+        self.value = lanes.select(other.value, self.value);
+        self.unfinished = (lanes & other.unfinished) | (!lanes & self.unfinished);
+    }
 }
 
 #[simd]
 pub(crate) fn shortest<V: Real, D: Dim>(fibre: &Fibre<V, D>, goal: Goal) -> Minimum<V, D> {
-    let mut best = descend(fibre, Matrix::zeros(fibre.d), goal, V::Mask::splat(fibre.d.get() > 1), V::splat(f64::NAN));
-    let far = best.largest_t.gt(SECOND_START_BEYOND) & V::Mask::splat(goal != Goal::Bound && fibre.d.get() > 1);
+    let (no_rival, searching) = (V::splat(f64::NAN), fibre.d.get() > 1 && goal != Goal::Bound);
+    let mut best =
+        descend(fibre, Matrix::zeros(fibre.d), goal, V::Mask::splat(fibre.d.get() > 1), no_rival, TRIAL_STEPS);
+    let far = best.largest_t.gt(OTHER_STARTS_BEYOND) & V::Mask::splat(searching);
     if far.any() {
-        let other = descend(fibre, fibre.far_start(), goal, far, best.value);
-        let shorter = far & other.value.lt(best.value * (1.0 - 1e-9));
-        best.x.replace(shorter, &other.x);
-        best.value = shorter.select(other.value, best.value).only_if(!far | other.value.ge(0.0));
+        let mut starts = Starts::new(fibre);
+        for _ in 0..MOST_OTHER_STARTS {
+            let promising = far & starts.best_estimate().lt(best.value + best.value.sqrt() * ESTIMATE_MARGIN);
+            if !promising.any() {
+                break;
+            }
+            let other = descend(fibre, starts.take_best(fibre), goal, promising, best.value, TRIAL_STEPS);
+            best.replace(promising & other.value.lt(best.value * (1.0 - 1e-9)), &other);
+        }
     }
+    if best.unfinished.any() {
+        let rest = descend(fibre, best.x.view().to_matrix(), goal, best.unfinished, no_rival, MAX_STEPS);
+        best.replace(best.unfinished, &rest);
+    }
+    best.value = best.value.only_if(!best.unfinished);
     best
 }
 
@@ -51,13 +80,14 @@ fn descend<V: Real, D: Dim>(
     goal: Goal,
     mut active: V::Mask,
     rival: V,
+    steps: usize,
 ) -> Minimum<V, D> {
     let d = fibre.d;
     let (tolerance, cosine) = if goal == Goal::Direction { (1e-15, CONVERGED_COSINE) } else { (2e-9, 1e-4) };
     let (mut value, mut largest_t, mut decrement) = (V::splat(f64::INFINITY), V::zero(), V::zero());
-    let (mut left, mut change) = (Matrix::identity(d), Matrix::zeros(d));
-    let (mut length, mut stretch) = (V::one(), V::splat(0.25));
-    for iteration in 0..MAX_STEPS {
+    let (mut left, mut change, mut length) = (Matrix::identity(d), Matrix::zeros(d), V::one());
+    let mut trust = Trust { decrement: V::zero(), damping: V::splat(0.25) };
+    for iteration in 0..steps {
         let trial = Matrix::from_fn(d, |i, j| x[(i, j)].add_product(length, change[(i, j)]));
         let lift = fibre.lift(&trial, left, active, cosine);
         let f = lift.t.norm_squared();
@@ -71,19 +101,23 @@ fn descend<V: Real, D: Dim>(
             if !active.any() {
                 break;
             }
+            trust.decrement = f.min(largest_t * 2.0);
+        } else {
+            let after_success = length.eq(1.0).select(trust.decrement.max(decrement * 3.0), decrement * length);
+            trust.decrement = accepted.select(after_success, trust.decrement);
         }
 
-        let (next, exact) = step(fibre, &lift, f, f * (tolerance * 1e-4), accepted);
+        let (next, undamped) = step(fibre, &lift, f, f * (tolerance * 1e-4), &mut trust, accepted);
         change.replace(accepted, &next.change);
         decrement = accepted.select(next.decrement, decrement);
-        // The convex model is too cautious on a ridge, so a run of its steps grows longer.
-        stretch = accepted.select(exact.select(V::splat(0.25), stretch * 2.0), V::splat(0.25));
-        length = accepted.select(stretch.max(1.0), length * 0.25);
+        length = accepted.select(V::one(), length * 0.3);
 
         let predicted = value - decrement * 0.5;
-        let converged = accepted & decrement.le(value * exact.select(V::splat(tolerance), V::splat(1e-15)));
-        let doubt = decrement * decrement.sqrt();
-        let beaten = accepted & exact & decrement.le(value * 1e-5) & (predicted + doubt).ge(rival);
+        let converged = accepted & decrement.le(value * undamped.select(V::splat(tolerance), V::splat(1e-18)));
+        let same_as_rival = decrement.le(value * 1e-5) & predicted.add_product(decrement, decrement.sqrt()).ge(rival);
+        let above_rival = decrement.le(0.3) & (value - decrement * 4.0).gt(rival);
+        let sliding = !undamped & value.gt(rival) & V::Mask::splat(iteration >= 3);
+        let beaten = accepted & ((undamped & (same_as_rival | above_rival)) | sliding);
         // Rounding in f hides what little is left to gain.
         let stalled = active & !accepted & decrement.le(value * 1e-7) & length.lt(0.01);
         x.update(|i, j, entry| converged.select(entry + change[(i, j)], entry));
@@ -94,5 +128,5 @@ fn descend<V: Real, D: Dim>(
         }
         left = lift.left;
     }
-    Minimum { x, value: value.only_if(!active), largest_t }
+    Minimum { x, value, largest_t, unfinished: active }
 }

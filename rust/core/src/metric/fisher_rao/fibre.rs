@@ -70,8 +70,9 @@ pub(crate) struct Fibre<V: Real, D: Dim> {
     pub n: Matrix<V, D>,
     pub rows: Mirror<V, D>,
     pub columns: Mirror<V, D>,
-    s: Vector<V, D>,
-    m: Vector<V, D>,
+    /// The second normal in the diagonal frame.
+    pub s: Vector<V, D>,
+    pub m: Vector<V, D>,
 }
 
 /// The singular value decomposition K = U diag(cosh t) Vᵀ at one X.
@@ -102,13 +103,11 @@ impl<V: Real, D: Dim> Fibre<V, D> {
         lift(self, x, left, lanes, cosine)
     }
 
-    /// Ωᵢⱼ = ½ mᵢmⱼ sign(sⱼ − sᵢ), which makes K triangular in the diagonal frame. It lies beyond the farthest
-    /// minimum, as 0 lies before the nearest.
+    /// The X for Ωᵢⱼ = ½ mᵢmⱼ sign(runᵢ − runⱼ) in the diagonal frame.
     #[inline(always)]
-    pub fn far_start(&self) -> Matrix<V, D> {
-        let (s, m) = (&self.s, &self.m);
+    pub fn staircase(&self, runs: &[V]) -> Matrix<V, D> {
         let mut omega = Matrix::from_fn(self.d, |i, j| {
-            s[i].eq(s[j]).select(V::zero(), (m[i] * m[j] * 0.5).with_sign_of(s[j] - s[i]))
+            runs[i].eq(runs[j]).select(V::zero(), (self.m[i] * self.m[j] * 0.5).with_sign_of(runs[i] - runs[j]))
         });
         self.rows.reflect_rows(&mut omega);
         let mut transposed = omega.t().to_matrix();

@@ -10,6 +10,7 @@ mod conjugate_gradients;
 mod descent;
 mod fibre;
 mod newton;
+mod starts;
 
 use std::f64::consts::SQRT_2;
 

@@ -13,6 +13,8 @@ use crate::simd::{Dim, Mask, Real, carries_token, simd};
 
 /// Factorising the Hessian costs d⁶, so larger dimensions use conjugate gradients.
 const DIRECT_UP_TO: usize = 10;
+const MAX_DAMPINGS: usize = 40;
+const DAMPING_FACTOR: f64 = 4.0;
 
 /// The weights in d²f, which are symmetric.
 pub(super) struct Curvature<V: Real, D: Dim> {
@@ -52,13 +54,19 @@ impl<V: Real, D: Dim> Curvature<V, D> {
         Self { p, q }
     }
 
-    /// Gives the symmetric part of E the weights of its skew part, which are positive. The model then lies above f, and
-    /// where f grows like a squared logarithm, its minimum is reached in one stride instead of many short ones.
+    /// Adds `damping` times the weights of E's skew part, which are positive. From 1 on, the model is convex.
     #[inline(always)]
-    fn make_convex(&mut self, lift: &Lift<V, D>, lanes: V::Mask) {
-        self.p.update(|i, j, p| lanes.select((lift.g[i] + lift.g[j]) / (lift.cosh[i] + lift.cosh[j]), p));
-        self.q.update(|_, _, q| lanes.select(V::zero(), q));
+    fn damp(&mut self, lift: &Lift<V, D>, damping: V) {
+        self.p.update(|i, j, p| p.add_product(damping, (lift.g[i] + lift.g[j]) / (lift.cosh[i] + lift.cosh[j])));
     }
+}
+
+/// How far the quadratic model is believed.
+pub(super) struct Trust<V> {
+    /// The largest decrement that a step may promise.
+    pub decrement: V,
+    /// The damping that the last damped step needed.
+    pub damping: V,
 }
 
 /// The step in X, and the lanes in which it is Newton's own. It need only be right to `accuracy`, in units of f.
@@ -68,31 +76,33 @@ pub(super) fn step<V: Real, D: Dim>(
     lift: &Lift<V, D>,
     f: V,
     accuracy: V,
+    trust: &mut Trust<V>,
     lanes: V::Mask,
 ) -> (Step<V, D>, V::Mask) {
     let r = product(product(lift.left.view(), fibre.n.view()).view(), lift.right.t());
     let iterative = (!D::FIXED && fibre.d.get() > DIRECT_UP_TO).then(|| Preconditioned::new(lift, &r, lanes));
     let mut curvature = Curvature::exact(lift);
     let mut step = Step { change: Matrix::zeros(fibre.d), decrement: V::zero() };
-    let (mut wanted, mut exact) = (lanes, lanes);
-    for attempt in 0..2 {
+    let (mut wanted, mut undamped, mut damping) = (lanes, lanes, V::zero());
+    for _ in 0..MAX_DAMPINGS {
         let found = match &iterative {
             Some(system) if !D::FIXED => system.solve(&curvature, f, accuracy, wanted),
             _ => solve_directly(&curvature, &r, &lift.g),
         };
         step.change.replace(wanted, &found.change);
         step.decrement = wanted.select(found.decrement, step.decrement);
-        // A model that promises to halve f is too flat to be believed.
-        wanted = wanted & !found.decrement.le(f);
-        if attempt == 1 || !wanted.any() {
+        wanted = wanted & !found.decrement.le(damping.ge(1.0).select(V::splat(f64::INFINITY), trust.decrement));
+        if !wanted.any() {
             break;
         }
-        exact = !wanted;
-        curvature.make_convex(lift, wanted);
+        let more = damping.eq(0.0).select(trust.damping * (1.0 / DAMPING_FACTOR), damping * DAMPING_FACTOR);
+        trust.damping = wanted.select(more, trust.damping);
+        curvature.damp(lift, more - damping);
+        (damping, undamped) = (more, undamped & !wanted);
     }
     let x = product(lift.left.t(), product(step.change.view(), lift.left.view()).view());
     step.change.update(|i, j, _| (x[(i, j)] - x[(j, i)]) * 0.5);
-    (step, exact)
+    (step, undamped)
 }
 
 /// The unknowns are the entries Yᵢⱼ below the diagonal, row by row.
