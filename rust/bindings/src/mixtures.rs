@@ -1,0 +1,151 @@
+//! Mixtures.
+
+use gaussgeo::{MergeCost, MergeSearch, MergeTree, Method, Metric, Mixture, Simplified};
+use numpy::PyReadonlyArray1;
+use pyo3::exceptions::PyValueError;
+use pyo3::prelude::*;
+
+use crate::arrays::{Array, Batch, Doubles, Packed, array, array_or_float, packed};
+use crate::call::{Run, parse, raise};
+
+/// The weights and the components of a `gaussgeo.Mixture`.
+#[derive(FromPyObject)]
+pub struct Weighted<'py>(Doubles<'py>, Batch<'py>);
+
+impl Weighted<'_> {
+    fn view(&self) -> PyResult<Mixture<'_>> {
+        Mixture::new(self.0.values(), self.1.view()?).map_err(raise)
+    }
+}
+
+/// Weights, components, labels, and whether EM refined them.
+type Reduced<'py> = (Array<'py>, Packed<'py>, Array<'py>, bool);
+
+fn signed<'py>(py: Python<'py>, indices: Vec<usize>, shape: &[usize]) -> PyResult<Array<'py>> {
+    array(py, indices.into_iter().map(usize::cast_signed).collect(), &[shape])
+}
+
+fn reduced(py: Python, simplified: Simplified) -> PyResult<Reduced> {
+    let (weights, components) = simplified.mixture.into_parts();
+    let (k, n) = ([weights.len()], [simplified.labels.len()]);
+    Ok((array(py, weights, &[&k])?, packed(py, components, &k)?, signed(py, simplified.labels, &n)?, simplified.refined))
+}
+
+fn method((name, metric, refine): (String, Option<String>, bool)) -> PyResult<Method> {
+    let metric_or = |default: Metric| metric.as_deref().map_or(Ok(default), parse);
+    Ok(match &*name {
+        "merge" => {
+            let cost = metric.as_deref().map_or(Ok(MergeCost::Kl), parse)?;
+            Method::Merge { cost, refine: refine && cost == MergeCost::Kl }
+        }
+        "kmeans" => Method::KMeans(metric_or(Metric::Kl)?),
+        "kmedoids" => Method::KMedoids(metric_or(Metric::FisherRao)?),
+        "kcenter" => Method::KCenter(metric_or(Metric::FisherRao)?),
+        _ => {
+            let message = format!("unknown method '{name}'; expected one of merge, kmeans, kmedoids, kcenter");
+            return Err(PyValueError::new_err(message));
+        }
+    })
+}
+
+#[pyfunction]
+pub fn mixture_check(mixture: Weighted) -> PyResult<()> {
+    mixture.view().map(drop)
+}
+
+#[pyfunction]
+pub fn mixture_logpdf<'py>(py: Python<'py>, mixture: Weighted, x: Doubles, run: Run) -> PyResult<Array<'py>> {
+    let (mixture, points) = (mixture.view()?, x.values());
+    array_or_float(py, run.call(py, |runtime| mixture.logpdf(points, runtime))?, x.batch_shape(1))
+}
+
+#[pyfunction]
+pub fn mixture_sample<'py>(py: Python<'py>, mixture: Weighted, n: usize, seed: u64, run: Run) -> PyResult<Array<'py>> {
+    let mixture = mixture.view()?;
+    array(py, run.call(py, |runtime| mixture.sample(n, seed, runtime))?, &[&[n, mixture.dim()]])
+}
+
+#[pyfunction]
+pub fn simplify<'py>(
+    py: Python<'py>,
+    mixture: Weighted,
+    k: usize,
+    how: (String, Option<String>, bool),
+    seed: u64,
+    run: Run,
+) -> PyResult<Reduced<'py>> {
+    let (mixture, method) = (mixture.view()?, method(how)?);
+    reduced(py, run.call(py, |runtime| mixture.simplify(k, method, seed, runtime))?)
+}
+
+#[pyfunction]
+pub fn average_by_label<'py>(
+    py: Python<'py>,
+    attributes: Doubles,
+    labels: PyReadonlyArray1<usize>,
+    weights: Doubles,
+) -> PyResult<Array<'py>> {
+    let (attributes, labels, weights) = (attributes.values(), labels.as_slice()?, weights.values());
+    let means = Run::default().call(py, |_| gaussgeo::average_by_label(attributes, labels, weights))?;
+    let len = means.len();
+    array(py, means, &[&[len]])
+}
+
+/// The children and the costs.
+#[pyfunction]
+pub fn merge_tree<'py>(
+    py: Python<'py>,
+    mixture: Weighted,
+    cost: &str,
+    exact: Option<bool>,
+    run: Run,
+) -> PyResult<(Array<'py>, Array<'py>)> {
+    let (mixture, cost) = (mixture.view()?, parse(cost)?);
+    let search = exact.map_or(MergeSearch::Auto, |exact| if exact { MergeSearch::Exact } else { MergeSearch::Local });
+    let tree = run.call(py, |runtime| mixture.merge_tree(cost, search, runtime))?;
+    let len = tree.costs().len();
+    Ok((signed(py, tree.children().as_flattened().to_vec(), &[len, 2])?, array(py, tree.costs().to_vec(), &[&[len]])?))
+}
+
+#[pyfunction]
+pub fn cut<'py>(
+    py: Python<'py>,
+    mixture: Weighted,
+    children: PyReadonlyArray1<usize>,
+    costs: Doubles,
+    k: usize,
+    run: Run,
+) -> PyResult<Reduced<'py>> {
+    let (mixture, children, costs) = (mixture.view()?, children.as_slice()?.as_chunks().0, costs.values());
+    reduced(py, run.call(py, |runtime| MergeTree::from_parts(mixture, children, costs)?.cut(k, runtime))?)
+}
+
+/// The codebook, the weights, the labels and the radius.
+#[pyfunction]
+pub fn quantize<'py>(
+    py: Python<'py>,
+    mixtures: Vec<Weighted>,
+    k: usize,
+    how: (String, Option<String>, bool),
+    seed: u64,
+    run: Run,
+) -> PyResult<(Packed<'py>, Array<'py>, Array<'py>, Option<f64>)> {
+    let (mixtures, method) = (mixtures.iter().map(Weighted::view).collect::<PyResult<Vec<_>>>()?, method(how)?);
+    let result = run.call(py, |runtime| gaussgeo::quantize(&mixtures, k, method, seed, runtime))?;
+    let (k, n) = (result.codebook.len(), result.labels.len());
+    let weights = array(py, result.weights, &[&[mixtures.len(), k]])?;
+    Ok((packed(py, result.codebook, &[k])?, weights, signed(py, result.labels, &[n])?, result.radius))
+}
+
+#[pyfunction]
+pub fn mixture_kl(py: Python, p: Weighted, q: Weighted, samples: usize, seed: u64, run: Run) -> PyResult<(f64, f64)> {
+    let (p, q) = (p.view()?, q.view()?);
+    let estimate = run.call(py, |runtime| gaussgeo::mixture_kl(&p, &q, samples, seed, runtime))?;
+    Ok((estimate.value, estimate.standard_error))
+}
+
+#[pyfunction]
+pub fn mixture_ise(py: Python, p: Weighted, q: Weighted, run: Run) -> PyResult<f64> {
+    let (p, q) = (p.view()?, q.view()?);
+    run.call(py, |runtime| gaussgeo::mixture_ise(&p, &q, runtime))
+}

@@ -1,0 +1,156 @@
+//! Merging two components, and the integral of their product.
+
+use super::table::Slots;
+use crate::linalg::{Matrix, Vector, dot, sum};
+use crate::prepared::{Normal, Stage};
+use crate::simd::{Dim, Elementary, Mask, Real, simd};
+
+/// This many ratios of pivots are multiplied before a logarithm is taken.
+const PIVOTS_PER_LOG: usize = 4;
+
+/// w·N(μ, LLᵀ) in each lane.
+pub(super) struct Component<V: Real, D: Dim> {
+    pub weight: V,
+    /// log det L
+    pub log_det: V,
+    pub mean: Vector<V, D>,
+    pub factor: Matrix<V, D>,
+}
+
+impl<V: Real, D: Dim> Component<V, D> {
+    #[inline(always)]
+    pub fn read(d: D, slot: impl Fn(usize) -> V) -> Self {
+        Self {
+            weight: slot(Slots::WEIGHT),
+            log_det: slot(Slots::LOG_DET),
+            mean: Vector::from_fn(
+                d,
+                #[inline(always)]
+                |i| slot(Slots::MEAN + i),
+            ),
+            factor: Matrix::lower_from_fn(
+                d,
+                #[inline(always)]
+                |i, j| slot(Slots(d.get()).factor(i, j)),
+            ),
+        }
+    }
+
+    /// Two records, the heavier first in each lane.
+    #[inline(always)]
+    pub fn by_weight(d: D, a: &[V], b: &[V]) -> (Self, Self) {
+        let count = Slots(d.get()).count();
+        let (a, b) = (&a[..count], &b[..count]);
+        let keep = a[Slots::WEIGHT].ge(b[Slots::WEIGHT]);
+        let heavy = Self::read(
+            d,
+            #[inline(always)]
+            |slot| keep.select(a[slot], b[slot]),
+        );
+        let light = Self::read(
+            d,
+            #[inline(always)]
+            |slot| keep.select(b[slot], a[slot]),
+        );
+        (heavy, light)
+    }
+
+    /// The merge with a component that weighs `ratio` times as much, and the rise in log det L. With `ratio` at most
+    /// 1, the error in that rise is a few roundings of `ratio`, however small that is.
+    #[inline(always)]
+    pub fn merged(&self, other: &Self, ratio: V) -> (Self, V) {
+        let (d, kept) = (self.mean.d, (ratio + 1.0).recip());
+        let (root, moved) = (ratio.sqrt(), ratio * kept);
+        let (offset, lever, shrink) = (self.offset(other), moved.sqrt(), kept.sqrt());
+        // Σ/kept = Σ₀ + ratio·Σ₁ + moved·δδᵀ
+        let mut factor = Matrix::lower_from_fn(d, |i, j| self.factor[(i, j)]);
+        let extra = Matrix::lower_from_fn(d, |i, j| other.factor[(i, j)] * root);
+        let rise = absorb(&mut factor, extra, offset.map(|x| x * lever)) - ratio.ln_1p() * (0.5 * d.get() as f64);
+        let merged = Self {
+            weight: self.weight + other.weight,
+            log_det: self.log_det + rise,
+            mean: Vector::from_fn(d, |i| self.mean[i].add_product(moved, offset[i])),
+            factor: Matrix::lower_from_fn(d, |i, j| factor[(i, j)] * shrink),
+        };
+        (merged, rise)
+    }
+
+    /// log ∫ N₀N₁, less its constant −(d/2) log 2π.
+    #[inline(always)]
+    pub fn log_overlap(&self, other: &Self) -> V {
+        let d = self.mean.d;
+        let mut factor = Matrix::lower_from_fn(d, |i, j| self.factor[(i, j)]);
+        let extra = Matrix::lower_from_fn(d, |i, j| other.factor[(i, j)]);
+        let rise = absorb(&mut factor, extra, Vector::zeros(d));
+        let mut whitened = self.offset(other);
+        for i in 0..d.get() {
+            whitened[i] = (whitened[i] - dot(&factor.row(i)[..i], &whitened)) / factor[(i, i)];
+        }
+        whitened.norm_squared() * -0.5 - (self.log_det + rise)
+    }
+
+    #[inline(always)]
+    fn offset(&self, other: &Self) -> Vector<V, D> {
+        Vector::from_fn(self.mean.d, |i| other.mean[i] - self.mean[i])
+    }
+}
+
+/// Overwrites L with the factor of LLᵀ + EEᵀ + ccᵀ, where E is lower triangular too, and returns the rise in
+/// log det L. One Householder reflection clears each row of E and c.
+#[inline(always)]
+fn absorb<V: Real, D: Dim>(l: &mut Matrix<V, D>, mut e: Matrix<V, D>, mut c: Vector<V, D>) -> V {
+    let n = l.d.get();
+    // `excess` is a product of ratios less one, which keeps the digits of a small rise.
+    let (mut rise, mut excess) = (V::zero(), V::zero());
+    for i in 0..n {
+        let scale = l[(i, i)].recip();
+        let (pivot, last) = (&mut e.row_mut(i)[..=i], c[i] * scale);
+        for x in pivot.iter_mut() {
+            *x *= scale;
+        }
+        let square = dot(pivot, pivot).add_product(last, last);
+        let norm = (square + 1.0).sqrt();
+        let weight = (square + 1.0 + norm).recip();
+        l[(i, i)] *= norm;
+        for k in i + 1..n {
+            let (pivot, row) = e.two_rows(i, k);
+            let along = dot(&pivot[..=i], row).add_product(last, c[k]);
+            let step = along.add_product(norm + 1.0, l[(k, i)]) * weight;
+            l[(k, i)] = (l[(k, i)] + along) * ((norm + 1.0) * weight);
+            for (x, &pivot) in row.iter_mut().zip(&pivot[..=i]) {
+                *x = x.sub_product(step, pivot);
+            }
+            c[k] = c[k].sub_product(step, last);
+        }
+        excess = (excess + square).add_product(excess, square);
+        if i % PIVOTS_PER_LOG == PIVOTS_PER_LOG - 1 || i + 1 == n {
+            rise += excess.ln_1p();
+            excess = V::zero();
+        }
+    }
+    rise * 0.5
+}
+
+/// From two records to that of their merge.
+pub(super) struct Merge;
+
+impl Stage for Merge {
+    type Setting = ();
+    const FIXED_UP_TO: usize = 3;
+
+    #[simd]
+    fn run<V: Real, D: Dim>(a: Normal<V, D>, b: &[V], (): (), out: &mut [V]) {
+        let (slots, (heavy, light)) = (Slots(a.d.get()), Component::by_weight(a.d, a.slots, b));
+        let merged = heavy.merged(&light, light.weight / heavy.weight).0;
+        out[Slots::WEIGHT] = merged.weight;
+        out[Slots::LOG_DET] = merged.log_det;
+        for i in 0..slots.0 {
+            let row = &merged.factor.row(i)[..=i];
+            out[Slots::MEAN + i] = merged.mean[i];
+            out[slots.sharpness(i)] = sum(0..i + 1, |j| row[j].square()).recip();
+            for j in 0..=i {
+                out[slots.factor(i, j)] = row[j];
+            }
+        }
+    }
+}

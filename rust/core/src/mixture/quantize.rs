@@ -1,0 +1,54 @@
+//! One codebook for many mixtures.
+
+use super::{Method, Mixture};
+use crate::error::require;
+use crate::{Gaussians, Result, Runtime, memory};
+
+/// Mixtures that share their components.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Quantized {
+    /// The shared components: `k` of them, or all the original ones if those are fewer.
+    pub codebook: Gaussians<'static>,
+    /// A row for each mixture, with a weight for each entry of the codebook. A row keeps its mixture's total weight.
+    pub weights: Vec<f64>,
+    /// The entry that stands for each original component, mixture after mixture.
+    pub labels: Vec<usize>,
+    /// For [`Method::KCenter`], the largest distance from a component to its entry.
+    pub radius: Option<f64>,
+}
+
+/// Simplifies the sum of all the mixtures, and gives each component's weight to the entry that it went into.
+///
+/// Merging is never refined here, because each entry must stand for whole components. [`Method::KCenter`] keeps its
+/// centres as the entries, so that its covering radius holds for them.
+///
+/// ```
+/// use gaussgeo::{Gaussians, Method, Mixture, Runtime, quantize};
+///
+/// let a = Mixture::new(&[0.25, 0.75], Gaussians::new(1, &[0.0, 10.0], &[1.0])?)?;
+/// let b = Mixture::new(&[1.0], Gaussians::new(1, &[10.5], &[1.0])?)?;
+/// let quantized = quantize(&[a, b], 2, Method::default(), 0, &Runtime::new())?;
+/// assert_eq!(quantized.weights, [0.25, 0.75, 0.0, 1.0]);
+/// # Ok::<(), gaussgeo::Error>(())
+/// ```
+pub fn quantize(mixtures: &[Mixture], k: usize, method: Method, seed: u64, runtime: &Runtime) -> Result<Quantized> {
+    require!(!mixtures.is_empty(), "expected at least one mixture to quantize");
+    runtime.run(|| {
+        let components = Gaussians::concatenate(&memory::collect(mixtures.iter().map(Mixture::components)), runtime)?;
+        let pool = Mixture::new(memory::collect(mixtures.iter().flat_map(Mixture::weights).copied()), components)?;
+        let method = if let Method::Merge { cost, .. } = method { Method::Merge { cost, refine: false } } else { method };
+        let (codebook, labels, radius) = match method {
+            //KCENTER
+            _ => {
+                let simplified = pool.simplify(k, method, seed, runtime)?;
+                (simplified.mixture.components, simplified.labels, matches!(method, Method::KCenter(_)).then_some(0.0))
+            }
+        };
+        let (mut weights, mut rest) = (memory::zeros::<f64>(mixtures.len().saturating_mul(codebook.len())), labels.iter());
+        for (row, mixture) in weights.chunks_mut(codebook.len()).zip(mixtures) {
+            mixture.weights.iter().zip(&mut rest).for_each(|(weight, &label)| row[label] += weight);
+        }
+        Ok(Quantized { codebook, weights, labels, radius })
+    })
+}

@@ -1,0 +1,172 @@
+//! The hierarchy of greedy merges.
+
+use std::borrow::Cow;
+
+use super::cells::Cells;
+use super::greedy::{Greedy, Merger, Step};
+use super::table::{Records, Slots};
+use super::{MergeCost, Mixture, Simplified};
+use crate::error::require;
+use crate::runtime::{foresee, map};
+use crate::{Result, Runtime, memory};
+
+/// Shares are raised to this, so that weightless components merge first, yet with partners that resemble them.
+const LEAST_SHARE: f64 = 1e-290;
+
+/// Where greedy merging looks for a component's partner.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum MergeSearch {
+    /// [`Local`](Self::Local) until at most 32,768/d components are left (8,192/d for [`MergeCost::L2`]), then exact.
+    #[default]
+    Auto,
+    /// Among all components, in quadratic time.
+    Exact,
+    /// Among the few hundred components of its k-d cell, in about n log n time. The cells are drawn anew each time
+    /// that the cheaper merges have been made, until one cell holds everything.
+    Local,
+}
+
+/// Every level of greedy merging, from the mixture itself down to one component.
+///
+/// ```
+/// use gaussgeo::{Gaussians, MergeCost, MergeSearch, Mixture, Runtime};
+///
+/// let runtime = Runtime::new();
+/// let mixture = Mixture::new(&[1.0; 4], Gaussians::new(1, &[0.0, 9.0, 1.0, 11.0], &[1.0])?)?;
+/// let tree = mixture.merge_tree(MergeCost::Kl, MergeSearch::Auto, &runtime)?;
+/// assert_eq!(tree.children(), [[0, 2], [1, 3], [4, 5]]);
+/// assert_eq!(tree.cut(2, &runtime)?.labels, [0, 1, 0, 1]);
+/// # Ok::<(), gaussgeo::Error>(())
+/// ```
+#[derive(Clone, Debug)]
+pub struct MergeTree<'a> {
+    mixture: Mixture<'a>,
+    children: Cow<'a, [[usize; 2]]>,
+    costs: Cow<'a, [f64]>,
+}
+
+impl Mixture<'_> {
+    /// Merges the cheapest pair of components again and again. See [`MergeTree`].
+    pub fn merge_tree(&self, cost: MergeCost, search: MergeSearch, runtime: &Runtime) -> Result<MergeTree<'_>> {
+        require!(u32::try_from(self.len()).is_ok(), "expected fewer than 2³² components, not {}", self.len());
+        runtime.run(|| {
+            let mut records = Records::new(self, "components")?;
+            for row in records.values.chunks_mut(records.slots.count()) {
+                row[Slots::WEIGHT] = row[Slots::WEIGHT].max(LEAST_SHARE);
+            }
+            foresee(self.len() - 1);
+            let steps = in_greedy_order(merge_all(records, cost, search)?);
+            let mut nodes = memory::collect(0..self.len());
+            let children = memory::collect(steps.iter().enumerate().map(|(number, step)| {
+                let (a, b) = (std::mem::replace(&mut nodes[step.kept], self.len() + number), nodes[step.absorbed]);
+                [a.min(b), a.max(b)]
+            }));
+            let costs = memory::collect(steps.iter().map(|step| cost.of_rank(step.rank, self.dim())));
+            Ok(MergeTree { mixture: self.borrowed(), children: children.into(), costs: costs.into() })
+        })
+    }
+}
+
+/// Rounds of exact merging within cells. One limit on the cost holds for all the cells of a round.
+fn merge_all(mut records: Records, cost: MergeCost, search: MergeSearch) -> Result<Vec<Step>> {
+    let (d, merger) = (records.slots.0, Merger::new(cost, records.slots.0)?);
+    // The squared error takes longer, and has no bound that rules out distant partners.
+    let (cell_len, affordable) = if cost == MergeCost::Kl { (512, 32_768 / d) } else { (128, 8192 / d) };
+    let exact_len = match search {
+        MergeSearch::Auto => affordable.max(cell_len),
+        MergeSearch::Exact => usize::MAX,
+        MergeSearch::Local => cell_len,
+    };
+    let (mut names, mut steps) = (memory::collect(0..records.len()), Vec::new());
+    memory::reserve(&mut steps, names.len());
+    // The share of the offers that a round turns down.
+    let (mut turn, mut refused) = (0, 0.5);
+    while names.len() > 1 {
+        let last = names.len() <= exact_len;
+        let tree = Cells::new(&records, &memory::collect(0..names.len()), merger.width(), turn)?;
+        let cells = tree.up_to(if last { usize::MAX } else { cell_len });
+        let mut sets = map(cells.iter(), |cell| Greedy::new(merger, &records, cell))?;
+        let mut ranks = memory::collect(sets.iter().flat_map(Greedy::offered_ranks));
+        let accepted = ((1.0 - refused) * (ranks.len() - 1) as f64) as usize;
+        let limit = *ranks.select_nth_unstable_by(accepted, f64::total_cmp).1;
+        let limit = if last || refused < 0.05 { f64::INFINITY } else { limit };
+        // A cell that is nearly used up has its best partners across its borders.
+        let merged =
+            map(sets.iter_mut().zip(&cells), |(set, cell)| Ok(set.merge(if last { 1 } else { cell.len() / 4 }, limit)))?;
+
+        let mut left = Vec::new();
+        memory::reserve(&mut left, names.len());
+        records.values.clear();
+        for ((set, cell), merged) in sets.into_iter().zip(cells).zip(merged) {
+            let name = |member: usize| names[cell[member]];
+            steps.extend(merged.iter().map(|&step| Step { kept: name(step.kept), absorbed: name(step.absorbed), ..step }));
+            left.extend(set.survivors(&mut records.values).into_iter().map(name));
+        }
+        // Rounds that achieve little grow bolder, which bounds their number.
+        refused = if 8 * left.len() > 7 * names.len() { refused / 2.0 } else { 0.5 };
+        (names, turn) = (left, turn + 1);
+    }
+    Ok(steps)
+}
+
+/// Interleaves the steps of all cells as one queue would have: by the dearest merge that each rests on.
+fn in_greedy_order(steps: Vec<Step>) -> Vec<Step> {
+    let mut dearest = memory::filled(steps.len() + 1, f64::NEG_INFINITY);
+    let mut keys = memory::collect(steps.iter().enumerate().map(|(number, step)| {
+        dearest[step.kept] = step.rank.max(dearest[step.kept]).max(dearest[step.absorbed]);
+        (dearest[step.kept], number)
+    }));
+    keys.sort_unstable_by(|a, b| a.0.total_cmp(&b.0).then(a.1.cmp(&b.1)));
+    memory::collect(keys.iter().map(|&(_, number)| steps[number]))
+}
+
+impl<'a> MergeTree<'a> {
+    /// A tree from the [`children`](Self::children) and [`costs`](Self::costs) that were saved from one.
+    pub fn from_parts(
+        mixture: Mixture<'a>,
+        children: impl Into<Cow<'a, [[usize; 2]]>>,
+        costs: impl Into<Cow<'a, [f64]>>,
+    ) -> Result<Self> {
+        let (children, costs, n) = (children.into(), costs.into(), mixture.len());
+        require!(children.len() == n - 1 && costs.len() == n - 1, "expected {} merges of {n} components", n - 1);
+        Runtime::new().run(|| {
+            let mut used = memory::filled(2 * n, false);
+            for (node, pair) in (n..).zip(children.iter()) {
+                let free = pair.iter().all(|&child| child < node && !std::mem::replace(&mut used[child], true));
+                require!(free, "expected each merge to join two earlier nodes that are still free, not {pair:?}");
+            }
+            Ok(Self { mixture, children, costs })
+        })
+    }
+
+    /// The two nodes of each merge. The n components are the nodes below n, and merge i makes node n + i.
+    pub fn children(&self) -> &[[usize; 2]] {
+        &self.children
+    }
+
+    /// What each merge cost. A merge can make a later one cheaper, so they do not always rise.
+    pub fn costs(&self) -> &[f64] {
+        &self.costs
+    }
+
+    /// The level with `k` components, in linear time. With `k` at least n, it is the mixture as it is.
+    pub fn cut(&self, k: usize, runtime: &Runtime) -> Result<Simplified> {
+        runtime.run(|| self.mixture.grouped(k, || Ok(self.labels(k))))
+    }
+
+    /// Groups are numbered in the order of their first members.
+    pub(super) fn labels(&self, k: usize) -> Vec<usize> {
+        let n = self.mixture.len();
+        let mut roots = memory::collect(0..2 * n - k);
+        for (number, pair) in self.children[..n - k].iter().enumerate().rev() {
+            pair.iter().for_each(|&child| roots[child] = roots[n + number]);
+        }
+        let (mut labels, mut count) = (memory::filled(roots.len(), usize::MAX), 0);
+        memory::collect(roots[..n].iter().map(|&root| {
+            if labels[root] == usize::MAX {
+                (labels[root], count) = (count, count + 1);
+            }
+            labels[root]
+        }))
+    }
+}
