@@ -5,6 +5,7 @@ mod call;
 mod distances;
 mod gaussians;
 mod geodesics;
+mod mixtures;
 
 #[pyo3::pymodule]
 mod _core {
@@ -17,6 +18,8 @@ mod _core {
     };
     #[pymodule_export]
     use crate::geodesics::{exp, geodesic, jeffreys_length, log, norm};
+    #[pymodule_export]
+    use crate::mixtures::{average_by_label, cut, merge_tree, mixture_check, mixture_ise, mixture_kl, mixture_logpdf, mixture_sample, quantize, simplify};
 
     #[pymodule_export]
     const VERSION: &str = env!("CARGO_PKG_VERSION");
