@@ -5,5 +5,7 @@ from ._distances import cdist, distance, fisher_rao_bounds, pdist, simd_level, s
 from ._errors import ConvergenceError, InvalidGaussianError, OutOfRangeError
 from ._gaussians import Gaussians, concatenate, embed, unembed
 from ._geodesics import Tangent, exp, geodesic, jeffreys_length, log, norm
+from ._mixture import MergeTree, Mixture, Simplified
+from ._mixture_sets import Quantized, mixture_ise, mixture_kl, quantize
 
 __version__ = _core.VERSION

@@ -19,7 +19,10 @@ mod _core {
     #[pymodule_export]
     use crate::geodesics::{exp, geodesic, jeffreys_length, log, norm};
     #[pymodule_export]
-    use crate::mixtures::{average_by_label, cut, merge_tree, mixture_check, mixture_ise, mixture_kl, mixture_logpdf, mixture_sample, quantize, simplify};
+    use crate::mixtures::{
+        average_by_label, cut, merge_tree, mixture_check, mixture_ise, mixture_kl, mixture_logpdf, mixture_sample,
+        quantize, simplify,
+    };
 
     #[pymodule_export]
     const VERSION: &str = env!("CARGO_PKG_VERSION");

@@ -28,7 +28,12 @@ fn signed<'py>(py: Python<'py>, indices: Vec<usize>, shape: &[usize]) -> PyResul
 fn reduced(py: Python, simplified: Simplified) -> PyResult<Reduced> {
     let (weights, components) = simplified.mixture.into_parts();
     let (k, n) = ([weights.len()], [simplified.labels.len()]);
-    Ok((array(py, weights, &[&k])?, packed(py, components, &k)?, signed(py, simplified.labels, &n)?, simplified.refined))
+    Ok((
+        array(py, weights, &[&k])?,
+        packed(py, components, &k)?,
+        signed(py, simplified.labels, &n)?,
+        simplified.refined,
+    ))
 }
 
 fn method((name, metric, refine): (String, Option<String>, bool)) -> PyResult<Method> {

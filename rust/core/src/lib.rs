@@ -21,7 +21,10 @@ pub use error::{Defect, Error, Result};
 pub use gaussians::{Form, Gaussian, Gaussians, QuaternionOrder, Shrinkage, embed, unembed};
 pub use geodesic::{Curve, Tangents, exp, geodesic, jeffreys_length, log, norm};
 pub use metric::Metric;
-pub use mixture::{Estimate, MergeCost, MergeSearch, MergeTree, Method, Mixture, Quantized, Simplified, average_by_label, mixture_ise, mixture_kl, quantize};
+pub use mixture::{
+    Estimate, MergeCost, MergeSearch, MergeTree, Method, Mixture, Quantized, Simplified, average_by_label, mixture_ise,
+    mixture_kl, quantize,
+};
 pub use nalgebra;
 pub use runtime::{Progress, Runtime};
 pub use simd::{DENSE_FROM, SimdLevel};

@@ -108,19 +108,18 @@ impl Rank for SquaredError {
         }
         let merged = heavy.merged(light, ratio).0;
         let (log_light, log_both, own) = (ratio.ln(), ratio.ln_1p(), -0.5 * d * LN_2);
-        let squares = [
-            -heavy.log_det + own,
-            log_light * 2.0 - light.log_det + own,
-            log_both * 2.0 - merged.log_det + own,
-        ];
+        let squares =
+            [-heavy.log_det + own, log_light * 2.0 - light.log_det + own, log_both * 2.0 - merged.log_det + own];
         let top = squares[0].max(squares[1]).max(squares[2]);
         let mut error = V::zero();
         for square in squares {
             error += (square - top).exp();
         }
-        for (a, b, log_weights, times) in
-            [(heavy, light, log_light, 2.0), (heavy, &merged, log_both, -2.0), (light, &merged, log_light + log_both, -2.0)]
-        {
+        for (a, b, log_weights, times) in [
+            (heavy, light, log_light, 2.0),
+            (heavy, &merged, log_both, -2.0),
+            (light, &merged, log_light + log_both, -2.0),
+        ] {
             error += (a.log_overlap(b) + log_weights - top).exp() * times;
         }
         let noise = (top.abs() + 8.0 * d) * (8.0 * ROUNDING);

@@ -37,7 +37,8 @@ pub fn quantize(mixtures: &[Mixture], k: usize, method: Method, seed: u64, runti
     runtime.run(|| {
         let components = Gaussians::concatenate(&memory::collect(mixtures.iter().map(Mixture::components)), runtime)?;
         let pool = Mixture::new(memory::collect(mixtures.iter().flat_map(Mixture::weights).copied()), components)?;
-        let method = if let Method::Merge { cost, .. } = method { Method::Merge { cost, refine: false } } else { method };
+        let method =
+            if let Method::Merge { cost, .. } = method { Method::Merge { cost, refine: false } } else { method };
         let (codebook, labels, radius) = match method {
             //KCENTER
             _ => {
@@ -45,7 +46,8 @@ pub fn quantize(mixtures: &[Mixture], k: usize, method: Method, seed: u64, runti
                 (simplified.mixture.components, simplified.labels, matches!(method, Method::KCenter(_)).then_some(0.0))
             }
         };
-        let (mut weights, mut rest) = (memory::zeros::<f64>(mixtures.len().saturating_mul(codebook.len())), labels.iter());
+        let (mut weights, mut rest) =
+            (memory::zeros::<f64>(mixtures.len().saturating_mul(codebook.len())), labels.iter());
         for (row, mixture) in weights.chunks_mut(codebook.len()).zip(mixtures) {
             mixture.weights.iter().zip(&mut rest).for_each(|(weight, &label)| row[label] += weight);
         }

@@ -136,7 +136,9 @@ impl Problem<'_> {
             for (number, block) in blocks.chunks_mut(width * (COORDINATES + d)).enumerate() {
                 block[WEIGHT * width..][..width].copy_from_slice(&weights.as_slice()[number * width..][..width]);
                 block[HOME * width..][..width].fill(home as f64);
-                for (lanes, all) in block[COORDINATES * width..].chunks_mut(width).zip(cloud.as_slice().chunks(weights.len())) {
+                for (lanes, all) in
+                    block[COORDINATES * width..].chunks_mut(width).zip(cloud.as_slice().chunks(weights.len()))
+                {
                     lanes.copy_from_slice(&all[number * width..][..width]);
                 }
             }

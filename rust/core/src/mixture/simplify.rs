@@ -106,7 +106,7 @@ impl Mixture<'_> {
     fn labels(&self, k: usize, method: Method, seed: u64, runtime: &Runtime) -> Result<Vec<usize>> {
         Ok(match method {
             Method::Merge { cost, .. } => self.merge_tree(cost, MergeSearch::Auto, runtime)?.labels(k),
-            _ => return Err(crate::Error::argument(format!("WIRE {seed}"))),
+            _ => return Err(crate::Error::argument(format!("{method:?} is not available yet (seed {seed})"))),
         })
     }
 }

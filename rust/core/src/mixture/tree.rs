@@ -92,14 +92,21 @@ fn merge_all(mut records: Records, cost: MergeCost, search: MergeSearch) -> Resu
         let limit = if last || refused < 0.05 { f64::INFINITY } else { limit };
         // A cell that is nearly used up has its best partners across its borders.
         let merged =
-            map(sets.iter_mut().zip(&cells), |(set, cell)| Ok(set.merge(if last { 1 } else { cell.len() / 4 }, limit)))?;
+            map(
+                sets.iter_mut().zip(&cells),
+                |(set, cell)| Ok(set.merge(if last { 1 } else { cell.len() / 4 }, limit)),
+            )?;
 
         let mut left = Vec::new();
         memory::reserve(&mut left, names.len());
         records.values.clear();
         for ((set, cell), merged) in sets.into_iter().zip(cells).zip(merged) {
             let name = |member: usize| names[cell[member]];
-            steps.extend(merged.iter().map(|&step| Step { kept: name(step.kept), absorbed: name(step.absorbed), ..step }));
+            steps.extend(merged.iter().map(|&step| Step {
+                kept: name(step.kept),
+                absorbed: name(step.absorbed),
+                ..step
+            }));
             left.extend(set.survivors(&mut records.values).into_iter().map(name));
         }
         // Rounds that achieve little grow bolder, which bounds their number.

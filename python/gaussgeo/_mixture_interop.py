@@ -1,0 +1,42 @@
+"""Mixtures as scikit-learn and SciPy hold them."""
+
+from typing import Any
+
+import numpy as np
+
+from . import _core
+from ._arrays import Floats
+from ._extras import requires
+from ._gaussians import Gaussians
+
+
+def read_sklearn(model: Any) -> tuple[Floats, Gaussians]:
+    if not all(hasattr(model, name) for name in ("weights_", "means_", "covariances_", "covariance_type")):
+        raise TypeError(f"expected a fitted GaussianMixture, not this {type(model).__name__}")
+    means, covariances = model.means_, model.covariances_
+    if model.covariance_type == "spherical":
+        covariances = np.broadcast_to(covariances[:, None], means.shape)
+    build = Gaussians if model.covariance_type in ("full", "tied") else Gaussians.from_diagonal
+    return model.weights_, build(means, covariances)
+
+
+def read_kde(kde: Any) -> tuple[Floats, Gaussians]:
+    if not all(hasattr(kde, name) for name in ("weights", "dataset", "covariance")):
+        raise TypeError(f"expected a scipy.stats.gaussian_kde, not {type(kde).__name__}")
+    return kde.weights, Gaussians(kde.dataset.T, kde.covariance)
+
+
+def write_sklearn(weights: Floats, components: Gaussians) -> Any:
+    with requires("sklearn", "scikit-learn"):
+        from scipy.linalg import solve_triangular
+        from sklearn.mixture import GaussianMixture
+
+    model = GaussianMixture(len(weights), covariance_type="full")
+    # scikit-learn takes the logarithm of each weight.
+    model.weights_ = np.maximum(weights / weights.sum(), np.finfo(np.float64).tiny)
+    model.means_, model.covariances_ = np.array(components.means), np.array(components.covariances)
+    model.precisions_ = _core.to_form(components._packed, "precision")[1]
+    factors, identity = _core.to_form(components._packed, "cholesky")[1], np.eye(components.dim)
+    model.precisions_cholesky_ = np.array([solve_triangular(factor, identity, lower=True).T for factor in factors])
+    model.n_features_in_, model.converged_, model.n_iter_, model.lower_bound_ = components.dim, True, 0, -np.inf
+    return model
