@@ -1,11 +1,13 @@
 """Distances, geodesics, clustering and mixture reduction for multivariate normals."""
 
 from . import _core, spd
+from ._clusters import Clustering, centroid, enclosing_ball, kcenter, kmeans, kmedoids
 from ._distances import cdist, distance, fisher_rao_bounds, pdist, simd_level, simd_levels
 from ._errors import ConvergenceError, InvalidGaussianError, OutOfRangeError
 from ._gaussians import Gaussians, concatenate, embed, unembed
 from ._geodesics import Tangent, exp, geodesic, jeffreys_length, log, norm
 from ._mixture import MergeTree, Mixture, Simplified
 from ._mixture_sets import Quantized, mixture_ise, mixture_kl, quantize
+from ._neighbors import NeighborIndex, nearest
 
 __version__ = _core.VERSION

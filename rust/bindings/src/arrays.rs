@@ -100,6 +100,11 @@ pub fn array<'py, T: Element>(py: Python<'py>, values: Vec<T>, shape: &[&[usize]
     Ok(PyArray1::from_vec(py, values).reshape(shape.concat())?.into_any())
 }
 
+/// An array of NumPy's index type.
+pub fn indices<'py>(py: Python<'py>, values: Vec<usize>, shape: &[usize]) -> PyResult<Array<'py>> {
+    array(py, values.into_iter().map(usize::cast_signed).collect(), &[shape])
+}
+
 /// As [`array`], but a float for the empty shape.
 pub fn array_or_float<'py>(py: Python<'py>, values: Vec<f64>, shape: &[usize]) -> PyResult<Array<'py>> {
     if shape.is_empty() { Ok(values[0].into_pyobject(py)?.into_any()) } else { array(py, values, &[shape]) }

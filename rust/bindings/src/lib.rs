@@ -2,13 +2,17 @@
 
 mod arrays;
 mod call;
+mod clusters;
 mod distances;
 mod gaussians;
 mod geodesics;
 mod mixtures;
+mod neighbors;
 
 #[pyo3::pymodule]
 mod _core {
+    #[pymodule_export]
+    use crate::clusters::{centroid, enclosing_ball, kcenter, kmeans, kmedoids};
     #[pymodule_export]
     use crate::distances::{cdist, distance, fisher_rao_bounds, pdist, spd_cdist, spd_distance, spd_pdist};
     #[pymodule_export]
@@ -23,6 +27,8 @@ mod _core {
         average_by_label, cut, merge_tree, mixture_check, mixture_ise, mixture_kl, mixture_logpdf, mixture_sample,
         quantize, simplify,
     };
+    #[pymodule_export]
+    use crate::neighbors::{NeighborIndex, nearest};
 
     #[pymodule_export]
     const VERSION: &str = env!("CARGO_PKG_VERSION");

@@ -2,6 +2,7 @@
 
 mod batch;
 mod centroid;
+mod cluster;
 mod error;
 mod gaussians;
 mod geodesic;
@@ -17,6 +18,8 @@ pub mod spd;
 mod weights;
 
 pub use batch::{cdist, cdist_into, distance, distance_into, fisher_rao_bounds, pdist, pdist_into};
+pub use centroid::{Ball, centroid, enclosing_ball};
+pub use cluster::{Clustering, kcenter, kmeans, kmedoids};
 pub use error::{Defect, Error, Result};
 pub use gaussians::{Form, Gaussian, Gaussians, QuaternionOrder, Shrinkage, embed, unembed};
 pub use geodesic::{Curve, Tangents, exp, geodesic, jeffreys_length, log, norm};
@@ -26,5 +29,6 @@ pub use mixture::{
     mixture_kl, quantize,
 };
 pub use nalgebra;
+pub use neighbors::{NeighborIndex, Neighbors, nearest};
 pub use runtime::{Progress, Runtime};
 pub use simd::{DENSE_FROM, SimdLevel};

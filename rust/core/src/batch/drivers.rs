@@ -1,7 +1,6 @@
 //! Pair by pair, all pairs of two sets, and all pairs of one.
 
-use super::product::{self, Product};
-use super::{Kernel, Strip, tiles};
+use super::{Grid, Kernel, Strip, product, tiles};
 use crate::error::require;
 use crate::metric::Measure;
 use crate::prepared::Blocks;
@@ -125,21 +124,16 @@ pub(crate) fn condensed(a: Argument, measure: Measure, out: &mut [f64]) -> Resul
     fill_rows(&kernel, &prepared, &prepared, Strip::condensed(out, a.0.len()))
 }
 
-fn fill_rows<'a>(
+pub(crate) fn fill_rows<'a>(
     kernel: &Kernel,
     rows: &Blocks,
     columns: &Blocks,
     out: impl Iterator<Item = Strip<'a>> + Send,
 ) -> Result<()> {
-    let product =
-        product::pays(kernel, rows.len, columns.len).then(|| Product::new(kernel, [rows, columns])).transpose()?;
-    let (height, width) = if product.is_some() { product::TILE } else { kernel.tile_shape() };
-    let height = height * (width / columns.len.max(1)).max(1);
+    let grid = Grid::new(kernel, rows, columns)?;
+    let (height, width) = grid.tile_shape();
     for_each(tiles(out, height, width), |mut strips| {
-        match &product {
-            Some(product) => product.fill(&mut strips)?,
-            None => kernel.evaluator().fill(rows, columns, false, &mut strips)?,
-        }
+        grid.fill(&mut strips)?;
         advance(strips.iter().map(|strip| strip.out.len()).sum());
         Ok(())
     })

@@ -5,7 +5,7 @@ use crate::simd::{Dim, Pooled, Real, Visitor, as_lanes_mut, simd};
 
 const WIDEST: usize = 16;
 
-pub(super) struct Gatherer {
+pub(crate) struct Gatherer {
     width: usize,
     /// The slots that the fast stage reads, followed by those that only the careful stage does.
     slots: Vec<u32>,
@@ -46,6 +46,12 @@ impl Gatherer {
             held: [[usize::MAX; WIDEST]; 2],
             spread: preparer.backend.visit::<Spreading>(),
         }
+    }
+
+    /// One that spreads every slot, for stages other than the kernel's own.
+    pub fn everything(preparer: &Preparer) -> Self {
+        let gatherer = Self::new(preparer);
+        Self { fast_count: gatherer.slots.len(), ..gatherer }
     }
 
     /// A block with one Gaussian in every lane.

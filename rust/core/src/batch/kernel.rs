@@ -41,7 +41,7 @@ impl From<Failure> for Error {
     }
 }
 
-type Outcome = std::result::Result<(), Failure>;
+pub(crate) type Outcome = std::result::Result<(), Failure>;
 
 impl Kernel {
     pub fn new(measure: Measure, dim: usize) -> Result<Self> {
@@ -61,6 +61,17 @@ impl Kernel {
     /// Roughly what one pair takes.
     pub fn nanoseconds(&self) -> f64 {
         self.recipe.nanoseconds
+    }
+
+    /// The same for a pair from a list.
+    pub fn gathered_nanoseconds(&self) -> f64 {
+        self.recipe.nanoseconds + self.preparer.nanoseconds() / 2.0
+    }
+
+    /// A much cheaper kernel that is never above this one, and reads the same prepared Gaussians.
+    pub fn screen(&self) -> Result<Option<Self>> {
+        let costly = self.measure == Measure::Gaussian(Metric::FisherRao) && self.preparer.backend.dim > 1;
+        costly.then(|| Self::of(Metric::CalvoOller, self.preparer.backend.dim)).transpose()
     }
 
     /// The rows and columns of a tile whose columns stay in the cache, and are enough to pay for spreading a row.

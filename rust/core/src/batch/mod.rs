@@ -2,11 +2,14 @@
 
 mod drivers;
 mod gather;
+mod grid;
 mod kernel;
 mod product;
 mod tiles;
 
-pub(crate) use drivers::{all_pairs, collect, condensed, pair_count, paired};
+pub(crate) use drivers::{all_pairs, collect, condensed, fill_rows, pair_count, paired};
 pub use drivers::{cdist, cdist_into, distance, distance_into, fisher_rao_bounds, pdist, pdist_into};
-pub(crate) use kernel::{Evaluator, Kernel};
+pub(crate) use gather::Gatherer;
+pub(crate) use grid::Grid;
+pub(crate) use kernel::{Evaluator, Failure, Kernel, Outcome};
 pub(crate) use tiles::{Strip, tiles};

@@ -3,6 +3,7 @@
 //! KL is ½ tr(P̄₁Σ̄₀) plus terms of one Gaussian each, where Σ̄ is the embedding and P̄ its inverse. That sum cancels
 //! for close pairs and far from the origin, so the entries whose rounding may be too large go to the ordinary kernel.
 
+use super::kernel::Outcome;
 use super::{Kernel, Strip};
 use crate::linalg::{Matrix, ROUNDING, Vector, gram, multiply_rows, sum};
 use crate::metric::{Measure, TOLERANCE};
@@ -50,7 +51,7 @@ impl<'a> Product<'a> {
         Ok(Self { kernel, sets, sides: [side(sets[0], true)?, side(sets[1], false)?], row_len, floor })
     }
 
-    pub fn fill(&self, strips: &mut [Strip]) -> Result<()> {
+    pub fn fill(&self, strips: &mut [Strip]) -> Outcome {
         let [left, right] = &self.sides;
         let (top, first, end) = (strips[0].row, strips[0].first_column, strips[0].end_column());
         let mut tile = Pooled::doubles(strips.len() * (end - first));

@@ -15,7 +15,7 @@ use crate::metric::frame::Diagonal;
 use crate::prepared::Normal;
 use crate::simd::{Dim, Elementary, Mask, Real, carries_token, simd};
 
-pub(super) struct Lifted<V: Real, D: Dim> {
+pub(crate) struct Lifted<V: Real, D: Dim> {
     /// The rows are the xᵢ.
     x: Matrix<V, D>,
     /// The rows are the yᵢ.
@@ -28,7 +28,7 @@ pub(super) struct Lifted<V: Real, D: Dim> {
 carries_token!(Lifted<V, D>);
 
 /// The geodesic between two normals, with the root of Σ₀ that its coordinates belong to.
-pub(super) struct Connection<V: Real, D: Dim> {
+pub(crate) struct Connection<V: Real, D: Dim> {
     pub curve: Lifted<V, D>,
     pub base: Matrix<V, D>,
     /// Half the squared length, or what [`shortest`] says of a failure.
@@ -39,7 +39,7 @@ pub(super) struct Connection<V: Real, D: Dim> {
 /// the middle of a long geodesic is as accurate as its ends.
 #[simd]
 #[inline(never)]
-pub(super) fn connect<V: Real, D: Dim>(a: Normal<V, D>, b: Normal<V, D>) -> Connection<V, D> {
+pub(crate) fn connect<V: Real, D: Dim>(a: Normal<V, D>, b: Normal<V, D>) -> Connection<V, D> {
     let frame = Diagonal::new(a, b);
     let fibre = Fibre::new(&frame);
     let minimum = shortest(&fibre, Goal::Direction);
@@ -77,7 +77,7 @@ pub(super) fn launch<V: Real, D: Dim>(b: Matrix<V, D>, a: &[V]) -> (Lifted<V, D>
 impl<V: Real, D: Dim> Lifted<V, D> {
     /// A curve from a velocity must be asked for t ≥ 0.
     #[inline(always)]
-    pub fn at(&self, t: V) -> Local<V, D> {
+    pub(super) fn at(&self, t: V) -> Local<V, D> {
         point(self, t)
     }
 

@@ -7,6 +7,7 @@ mod tangent;
 mod tracer;
 
 pub use drivers::{exp, geodesic, jeffreys_length};
+pub(crate) use lifted::connect;
 pub use tangent::{Tangents, log, norm};
 
 use crate::error::named;

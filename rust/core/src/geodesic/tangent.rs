@@ -83,7 +83,7 @@ pub(super) fn whiten_velocity<V: Real, D: Dim>(at: Normal<V, D>, velocity: &[V])
 }
 
 /// Writes the velocity as a point, whose status is half its squared norm.
-pub(crate) struct Logarithm;
+struct Logarithm;
 
 impl Stage for Logarithm {
     type Setting = ();

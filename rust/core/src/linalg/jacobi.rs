@@ -101,12 +101,6 @@ impl<V: Real, D: Dim> Svd<V, D> {
     pub fn new(a: View<V, D>) -> Self {
         decompose(a.t().to_matrix())
     }
-
-    /// U diag(f(σ)) Uᵀ, which is a function of AAᵀ. Every matrix root, power, logarithm and exponential is one.
-    #[inline(always)]
-    pub fn left_function(&self, function: impl Fn(V) -> V) -> Matrix<V, D> {
-        weighted_outer_products(&self.left, &self.values.map(function), &self.left)
-    }
 }
 
 #[simd]
@@ -121,7 +115,7 @@ fn decompose<V: Real, D: Dim>(mut left: Matrix<V, D>) -> Svd<V, D> {
     Svd { left, values, right }
 }
 
-/// Σ weightᵢ xᵢyᵢᵀ over the rows of `x` and `y`.
+/// Σ weightᵢ xᵢyᵢᵀ over the rows of `x` and `y`. With singular vectors as the rows, it makes any matrix function.
 #[simd]
 pub(crate) fn weighted_outer_products<V: Real, D: Dim>(
     x: &Matrix<V, D>,

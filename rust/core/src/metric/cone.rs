@@ -192,7 +192,7 @@ pub(crate) struct Logs<V> {
 
 /// Bᵀ, or Cᵀ if `n` is the dimension itself.
 #[inline(always)]
-pub(crate) fn transposed_root<V: Real, D: Dim>(c: &Matrix<V, D>, u: &[V], corner: f64, n: usize) -> Matrix<V, usize> {
+pub(crate) fn transposed_root<V: Real, D: Dim, N: Dim>(c: &Matrix<V, D>, u: &[V], corner: f64, n: N) -> Matrix<V, N> {
     let d = c.d.get();
     Matrix::from_fn(n, |i, j| match (i < d, j < d) {
         (true, true) => c[(j, i)],

@@ -57,13 +57,20 @@ pub(crate) struct Matched<V: Real, D: Dim> {
     pub y: Matrix<V, D>,
     /// Uᵀ. Where a covariance is singular, some of its rows are zero.
     left: Matrix<V, D>,
+    /// Vᵀ
+    pub right: Matrix<V, D>,
 }
 
 #[simd]
 pub(crate) fn match_roots<V: Real, D: Dim>(a: Normal<V, D>, b: Normal<V, D>) -> Matched<V, D> {
     let scale = a.trace().max(1e-300).sqrt_scale() * b.trace().max(1e-300).sqrt_scale();
     let svd = Svd::new(overlap(a.factor(), b.factor(), scale).view());
-    Matched { x: product(a.factor(), svd.right.t()), y: product(b.factor(), svd.left.t()), left: svd.left }
+    Matched {
+        x: product(a.factor(), svd.right.t()),
+        y: product(b.factor(), svd.left.t()),
+        left: svd.left,
+        right: svd.right,
+    }
 }
 
 pub(super) struct Careful;
@@ -75,7 +82,7 @@ impl Stage for Careful {
     #[simd]
     fn run<V: Real, D: Dim>(a: Normal<V, D>, b: &[V], _: Measure, out: &mut [V]) {
         let (b, n) = (Normal::new(a.d, b), a.d.get());
-        let Matched { x, y, left } = match_roots(a, b);
+        let Matched { x, y, left, .. } = match_roots(a, b);
         let (matched, l1) = (product(y.view(), left.view()), b.factor());
         let (same, delta) = (a.factor().equals(l1), a.offset(b));
         let size = delta.map(V::abs).largest() + same.select(V::zero(), (a.trace() + b.trace()).sqrt());

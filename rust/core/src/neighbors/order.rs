@@ -14,18 +14,24 @@ pub(crate) fn halves(leaves: &Range<usize>) -> [Range<usize>; 2] {
 /// Orders row-major points so that each run of `leaf` is a cell of a k-d tree, whose nodes split as [`halves`] says,
 /// across their widest coordinate.
 pub(crate) fn spatial_order(points: &[f64], dim: usize, leaf: usize) -> Result<Vec<usize>> {
+    order_by(points, dim, leaf, |leaves| halves(&(0..leaves))[0].end)
+}
+
+/// As [`spatial_order`], where `first_child` says how many of a node's leaves go to its first child.
+pub(super) fn order_by(points: &[f64], dim: usize, leaf: usize, first_child: fn(usize) -> usize) -> Result<Vec<usize>> {
     let mut keyed = memory::collect((0..points.len() / dim).map(|index| (0.0, index)));
+    let split = |node| split(node, points, dim, leaf, first_child);
     let mut nodes = vec![&mut keyed[..]];
     // Level by level until there are nodes enough for the threads, then each to its end.
     while nodes.len() < 64 && nodes.iter().all(|node| node.len() > 64 * leaf) {
-        let children = crate::runtime::map(nodes.into_iter(), |node| Ok(split(node, points, dim, leaf)))?;
+        let children = crate::runtime::map(nodes.into_iter(), |node| Ok(split(node)))?;
         nodes = children.into_iter().flatten().collect();
     }
     for_each(nodes.into_iter(), |node| {
         let mut pending = vec![node];
         while let Some(node) = pending.pop() {
             if node.len() > leaf {
-                pending.extend(split(node, points, dim, leaf));
+                pending.extend(split(node));
             }
         }
         Ok(())
@@ -33,7 +39,13 @@ pub(crate) fn spatial_order(points: &[f64], dim: usize, leaf: usize) -> Result<V
     Ok(memory::collect(keyed.iter().map(|&(_, index)| index)))
 }
 
-fn split<'a>(node: &'a mut [(f64, usize)], points: &[f64], dim: usize, leaf: usize) -> [&'a mut [(f64, usize)]; 2] {
+fn split<'a>(
+    node: &'a mut [(f64, usize)],
+    points: &[f64],
+    dim: usize,
+    leaf: usize,
+    first_child: fn(usize) -> usize,
+) -> [&'a mut [(f64, usize)]; 2] {
     if node.len() > 4096 {
         checkpoint();
     }
@@ -48,7 +60,7 @@ fn split<'a>(node: &'a mut [(f64, usize)], points: &[f64], dim: usize, leaf: usi
     };
     let axis = (0..dim).map(|axis| (spread(axis), axis)).max_by(|a, b| a.0.total_cmp(&b.0)).map_or(0, |(_, axis)| axis);
     node.iter_mut().for_each(|(key, index)| *key = points[*index * dim + axis]);
-    let middle = halves(&(0..node.len().div_ceil(leaf)))[0].end * leaf;
+    let middle = first_child(node.len().div_ceil(leaf)) * leaf;
     node.select_nth_unstable_by(middle, |a, b| a.0.total_cmp(&b.0).then(a.1.cmp(&b.1)));
     let (low, high) = node.split_at_mut(middle);
     [low, high]

@@ -1,0 +1,183 @@
+"""Centroids, enclosing balls and clustering."""
+
+from dataclasses import dataclass
+from typing import Any, Literal, TypeAlias
+
+from numpy.typing import ArrayLike
+
+from . import _core
+from ._arrays import Floats, Indices, Seed, count, doubles, seed
+from ._distances import Metric
+from ._gaussians import Gaussians, GaussiansLike, as_set
+
+CentroidMetric: TypeAlias = Literal["fisher_rao", "calvo_oller", "kl", "wasserstein"]
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Clustering:
+    """n Gaussians in k clusters, none of them empty.
+
+    Attributes
+    ----------
+    centers : Gaussians, shape (k,)
+    labels : ndarray of int, shape (n,)
+        The cluster of each Gaussian, whose centre is a nearest one.
+    distances : ndarray, shape (n,)
+        From each Gaussian to its centre.
+    cost : float
+        What the method minimises.
+    indices : ndarray of int, shape (k,), or None
+        Which Gaussians the centres are, for `kcenter` and `kmedoids`.
+    iterations : int
+        The iterations of `kmeans`, or the passes of `kmedoids`.
+    converged : bool
+        False if those ended at their cap.
+    """
+
+    centers: Gaussians
+    labels: Indices
+    distances: Floats
+    cost: float
+    indices: Indices | None
+    iterations: int
+    converged: bool
+
+    def __repr__(self) -> str:
+        state = "" if self.converged else ", converged=False"
+        return f"Clustering(k={len(self.centers)}, n={len(self.labels)}, cost={self.cost:.6g}{state})"
+
+
+def _clustering(fields: tuple[Any, ...]) -> Clustering:
+    return Clustering(Gaussians._of(*fields[0]), *fields[1:])
+
+
+def _weights(weights: ArrayLike | None) -> Floats | None:
+    array = None if weights is None else doubles(weights, "weights")
+    if array is not None and array.ndim != 1:
+        raise ValueError(f"expected weights of shape (n,), not {array.shape}")
+    return array
+
+
+def centroid(
+    g: GaussiansLike,
+    metric: CentroidMetric = "fisher_rao",
+    *,
+    weights: ArrayLike | None = None,
+    workers: int | None = None,
+) -> Gaussians:
+    """The Gaussian c that minimises Σ wᵢ·distance(gᵢ, c)², or Σ wᵢ·KL(gᵢ ‖ c) for "kl".
+
+    Parameters
+    ----------
+    g : Gaussians or (means, covariances), shape (n,)
+    metric : "fisher_rao", "calvo_oller", "kl" or "wasserstein"
+    weights : array_like, shape (n,), optional
+        Not negative, and not all zero.
+
+    Returns
+    -------
+    Gaussians, shape ()
+        Always valid: a singular Wasserstein barycentre is regularized by 1e-12.
+
+    Examples
+    --------
+    >>> gg.centroid(gg.Gaussians([0], [[[1]], [[16]]])).covariances.round(6)
+    array([[4.]])
+    """
+    return Gaussians._of(*_core.centroid(as_set(g, "g")._packed, metric, _weights(weights), (workers, False)))
+
+
+def enclosing_ball(
+    g: GaussiansLike,
+    metric: Literal["fisher_rao", "hilbert"] = "fisher_rao",
+    *,
+    tolerance: float = 1e-3,
+    workers: int | None = None,
+) -> tuple[Gaussians, float]:
+    """The centre c that minimises max distance(c, gᵢ), and that radius, to within `tolerance` times the least.
+
+    Returns
+    -------
+    center : Gaussians, shape ()
+    radius : float
+        The distance from the centre to the farthest Gaussian.
+
+    Examples
+    --------
+    >>> center, radius = gg.enclosing_ball(gg.Gaussians([0], [[[1]], [[2]], [[16]]]), "hilbert")
+    >>> round(radius, 2)
+    1.39
+    """
+    center, radius = _core.enclosing_ball(as_set(g, "g")._packed, metric, tolerance, (workers, False))
+    return Gaussians._of(*center), radius
+
+
+def kcenter(
+    g: GaussiansLike,
+    k: int,
+    metric: Metric = "fisher_rao",
+    *,
+    rng: Seed = None,
+    workers: int | None = None,
+    progress: bool = False,
+) -> Clustering:
+    """`k` of the Gaussians, each the farthest from those before it. The cost is the largest distance to a centre.
+
+    The metric is any symmetric one. With the triangle inequality the cost is within twice the least possible.
+    `rng`, which draws the first centre, is whatever `numpy.random.default_rng` takes.
+
+    Examples
+    --------
+    >>> gg.kcenter(gg.Gaussians([[0], [1], [100]], [[1]]), 2, "wasserstein", rng=0)
+    Clustering(k=2, n=3, cost=1)
+    """
+    return _clustering(_core.kcenter(as_set(g, "g")._packed, count(k, "k"), metric, seed(rng), (workers, progress)))
+
+
+def kmedoids(
+    g: GaussiansLike,
+    k: int,
+    metric: Metric = "fisher_rao",
+    *,
+    weights: ArrayLike | None = None,
+    rng: Seed = None,
+    workers: int | None = None,
+    progress: bool = False,
+) -> Clustering:
+    """`k` of the Gaussians that minimise Σ weight·distance to the nearest of them, under any symmetric metric.
+
+    Up to 6,000 Gaussians no single swap improves the result (FasterPAM). Beyond, the swaps run on a weighted sample,
+    and each medoid is then improved within its whole cluster.
+
+    Examples
+    --------
+    >>> gg.kmedoids(gg.Gaussians([[0], [1], [5]], [[1]]), 1, "wasserstein", rng=0).indices
+    array([1])
+    """
+    arguments = as_set(g, "g")._packed, count(k, "k"), metric, _weights(weights), seed(rng)
+    return _clustering(_core.kmedoids(*arguments, (workers, progress)))
+
+
+def kmeans(
+    g: GaussiansLike,
+    k: int,
+    metric: CentroidMetric = "fisher_rao",
+    *,
+    weights: ArrayLike | None = None,
+    rng: Seed = None,
+    max_iter: int = 100,
+    workers: int | None = None,
+    progress: bool = False,
+) -> Clustering:
+    """Lloyd's iteration from k-means++ seeds, with the `centroid` of the metric.
+
+    The cost is Σ weight·distance², or Σ weight·KL(g ‖ centre). A cluster that empties takes the costliest Gaussian.
+    If `converged` is set on the result, each centre is the centroid of its cluster.
+
+    Examples
+    --------
+    >>> gg.kmeans(gg.Gaussians([[0], [1], [100], [101]], [[1]]), 2, "wasserstein", rng=0)
+    Clustering(k=2, n=4, cost=1)
+    """
+    arguments = as_set(g, "g")._packed, count(k, "k"), metric, _weights(weights), seed(rng)
+    return _clustering(_core.kmeans(*arguments, count(max_iter, "max_iter"), (workers, progress)))

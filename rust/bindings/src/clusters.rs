@@ -1,0 +1,87 @@
+//! Centroids, balls and clustering.
+
+use gaussgeo::{Clustering, Gaussians};
+use pyo3::prelude::*;
+
+use crate::arrays::{Array, Batch, Doubles, Packed, array, indices, packed};
+use crate::call::{Run, parse};
+
+/// The fields of `gaussgeo.Clustering`.
+type Fields<'py> = (Packed<'py>, Array<'py>, Array<'py>, f64, Option<Array<'py>>, usize, bool);
+
+fn fields(py: Python<'_>, clustering: Clustering) -> PyResult<Fields<'_>> {
+    let Clustering { centers, labels, distances, cost, indices: chosen, iterations, converged, .. } = clustering;
+    let (k, n) = ([centers.len()], [labels.len()]);
+    let chosen = chosen.map(|chosen| indices(py, chosen, &k)).transpose()?;
+    Ok((
+        packed(py, centers, &k)?,
+        indices(py, labels, &n)?,
+        array(py, distances, &[&n])?,
+        cost,
+        chosen,
+        iterations,
+        converged,
+    ))
+}
+
+#[pyfunction]
+pub fn centroid<'py>(
+    py: Python<'py>,
+    g: Batch,
+    metric: &str,
+    weights: Option<Doubles>,
+    run: Run,
+) -> PyResult<Packed<'py>> {
+    let (g, metric, weights) = (g.view()?, parse(metric)?, weights.as_ref().map(Doubles::values));
+    let center = run.call(py, |runtime| gaussgeo::centroid(&g, metric, weights, runtime))?;
+    packed(py, Gaussians::clone(&center), &[])
+}
+
+#[pyfunction]
+pub fn enclosing_ball<'py>(
+    py: Python<'py>,
+    g: Batch,
+    metric: &str,
+    tolerance: f64,
+    run: Run,
+) -> PyResult<(Packed<'py>, f64)> {
+    let (g, metric) = (g.view()?, parse(metric)?);
+    let ball = run.call(py, |runtime| gaussgeo::enclosing_ball(&g, metric, tolerance, runtime))?;
+    Ok((packed(py, Gaussians::clone(&ball.center), &[])?, ball.radius))
+}
+
+#[pyfunction]
+pub fn kcenter<'py>(py: Python<'py>, g: Batch, k: usize, metric: &str, seed: u64, run: Run) -> PyResult<Fields<'py>> {
+    let (g, metric) = (g.view()?, parse(metric)?);
+    fields(py, run.call(py, |runtime| gaussgeo::kcenter(&g, k, metric, seed, runtime))?)
+}
+
+#[pyfunction]
+pub fn kmedoids<'py>(
+    py: Python<'py>,
+    g: Batch,
+    k: usize,
+    metric: &str,
+    weights: Option<Doubles>,
+    seed: u64,
+    run: Run,
+) -> PyResult<Fields<'py>> {
+    let (g, metric, weights) = (g.view()?, parse(metric)?, weights.as_ref().map(Doubles::values));
+    fields(py, run.call(py, |runtime| gaussgeo::kmedoids(&g, k, metric, weights, seed, runtime))?)
+}
+
+#[pyfunction]
+#[expect(clippy::too_many_arguments, reason = "those of the Python function")]
+pub fn kmeans<'py>(
+    py: Python<'py>,
+    g: Batch,
+    k: usize,
+    metric: &str,
+    weights: Option<Doubles>,
+    seed: u64,
+    max_iter: usize,
+    run: Run,
+) -> PyResult<Fields<'py>> {
+    let (g, metric, weights) = (g.view()?, parse(metric)?, weights.as_ref().map(Doubles::values));
+    fields(py, run.call(py, |runtime| gaussgeo::kmeans(&g, k, metric, weights, seed, max_iter, runtime))?)
+}

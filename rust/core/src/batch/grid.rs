@@ -1,0 +1,41 @@
+//! All pairs of two prepared sets, a tile at a time, by the fastest means.
+
+use super::kernel::Outcome;
+use super::product::{self, Product};
+use super::{Kernel, Strip};
+use crate::Result;
+use crate::prepared::Blocks;
+
+pub(crate) struct Grid<'a> {
+    kernel: &'a Kernel,
+    rows: &'a Blocks,
+    columns: &'a Blocks,
+    product: Option<Product<'a>>,
+}
+
+impl<'a> Grid<'a> {
+    pub fn new(kernel: &'a Kernel, rows: &'a Blocks, columns: &'a Blocks) -> Result<Self> {
+        let product = product::pays(kernel, rows.len, columns.len).then(|| Product::new(kernel, [rows, columns]));
+        Ok(Self { kernel, rows, columns, product: product.transpose()? })
+    }
+
+    /// Roughly what a pair takes in a large grid.
+    pub fn nanoseconds(kernel: &Kernel) -> f64 {
+        let d = kernel.preparer.backend.dim as f64;
+        if product::pays(kernel, usize::MAX, usize::MAX) { 0.5 + d * d / 40.0 } else { kernel.nanoseconds() }
+    }
+
+    /// The rows and columns of a tile.
+    pub fn tile_shape(&self) -> (usize, usize) {
+        let (height, width) = if self.product.is_some() { product::TILE } else { self.kernel.tile_shape() };
+        (height * (width / self.columns.len.max(1)).max(1), width)
+    }
+
+    /// The strips are of consecutive rows, and end in the same column.
+    pub fn fill(&self, strips: &mut [Strip]) -> Outcome {
+        match &self.product {
+            Some(product) => product.fill(strips),
+            None => self.kernel.evaluator().fill(self.rows, self.columns, false, strips),
+        }
+    }
+}

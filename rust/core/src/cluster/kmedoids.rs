@@ -1,0 +1,146 @@
+//! k-medoids: swaps on the distance matrix, or on that of a sample.
+
+use std::collections::BTreeMap;
+
+use rand::rngs::Xoshiro256PlusPlus;
+use rand::{Rng, RngExt, SeedableRng};
+
+use super::{Clustering, Cover, members, require_k, require_symmetric, swaps};
+use crate::batch::{Kernel, Strip, fill_rows};
+use crate::prepared::Blocks;
+use crate::runtime::{for_each, foresee, map};
+use crate::{Gaussians, Metric, Result, Runtime, memory, nearest, weights};
+
+/// The most Gaussians whose distance matrix is held. It takes 290 MB.
+const LARGEST_MATRIX: usize = 6000;
+/// After a sample, each cluster tries this many of the members nearest to its medoid, for at most so many rounds.
+const CANDIDATES: usize = 16;
+const ROUNDS: usize = 8;
+
+/// The `k` Gaussians of the batch that minimise Σ weight·distance to the nearest of them, as far as swaps can tell.
+///
+/// Up to 6,000 Gaussians this is FasterPAM. Beyond, that runs on a weighted sample, and each medoid is then improved
+/// within its whole cluster.
+pub fn kmedoids(
+    gaussians: &Gaussians,
+    k: usize,
+    metric: Metric,
+    weights: Option<&[f64]>,
+    seed: u64,
+    runtime: &Runtime,
+) -> Result<Clustering> {
+    require_k(k, gaussians)?;
+    require_symmetric(metric)?;
+    runtime.run(|| {
+        let ((shares, total), mut rng) =
+            (weights::shares(weights, gaussians.len())?, Xoshiro256PlusPlus::seed_from_u64(seed));
+        let Cover { kernel, prepared, mut centers, .. } =
+            Cover::new(gaussians, metric)?.draw(k, &shares, |distance| distance, &mut rng)?;
+        let (sampled, mut iterations, mut converged) = (gaussians.len() > LARGEST_MATRIX, 0, false);
+        if !sampled || k <= LARGEST_MATRIX / 2 {
+            let (points, weights): (Vec<usize>, Vec<f64>) = if sampled {
+                sample(&shares, &centers, &mut rng).into_iter().unzip()
+            } else {
+                shares.iter().copied().enumerate().unzip()
+            };
+            let matrix = matrix(&kernel, &kernel.preparer.many(gaussians, "g", points.len(), |k| points[k])?)?;
+            let seeds = centers.iter().map(|center| points.partition_point(|point| point < center)).collect();
+            (centers, iterations, converged) = swaps::improve(&matrix, &weights, seeds)?;
+            centers.iter_mut().for_each(|center| *center = points[*center]);
+        }
+        let mut clustering = assign(gaussians, centers, metric, runtime)?;
+        for _ in 0..if sampled { ROUNDS } else { 0 } {
+            let clusters = members(&clustering.labels, &shares, k);
+            let medoids =
+                map(clusters.iter().zip(clustering.indices.as_deref().unwrap_or_default()), |(members, &medoid)| {
+                    best_medoid(&kernel, &prepared, members, &clustering.distances, medoid)
+                })?;
+            (iterations, converged) = (iterations + 1, clustering.indices.as_ref() == Some(&medoids));
+            if converged {
+                break;
+            }
+            clustering = assign(gaussians, medoids, metric, runtime)?;
+        }
+        let cost =
+            total * clustering.distances.iter().zip(&shares).map(|(distance, share)| distance * share).sum::<f64>();
+        Ok(Clustering { cost, iterations, converged, ..clustering })
+    })
+}
+
+/// The seeds and a sample drawn by weight, each with the number of times that it was drawn.
+fn sample(shares: &[f64], seeds: &[usize], rng: &mut impl Rng) -> BTreeMap<usize, f64> {
+    let running = memory::collect(shares.iter().scan(0.0, |sum, share| {
+        *sum += share;
+        Some(*sum)
+    }));
+    let mut counts: BTreeMap<usize, f64> = seeds.iter().map(|&seed| (seed, 0.0)).collect();
+    for _ in seeds.len()..LARGEST_MATRIX {
+        let drawn = rng.random::<f64>() * running[running.len() - 1];
+        *counts.entry(running.partition_point(|&sum| sum <= drawn).min(running.len() - 1)).or_default() += 1.0;
+    }
+    counts
+}
+
+/// The symmetric matrix of distances, each computed once.
+fn matrix(kernel: &Kernel, prepared: &Blocks) -> Result<Vec<f64>> {
+    const BAND: usize = 64;
+    let n = prepared.len;
+    let mut matrix = memory::zeros::<f64>(n * n);
+    foresee(n * (n - 1) / 2);
+    let upper = split_at_diagonal(&mut matrix, n).1.into_iter().take(n - 1);
+    fill_rows(
+        kernel,
+        prepared,
+        prepared,
+        upper.enumerate().map(|(row, out)| Strip { row, first_column: row + 1, out }),
+    )?;
+    let (mut lower, upper) = split_at_diagonal(&mut matrix, n);
+    for_each(lower.chunks_mut(BAND).enumerate(), |(band, rows)| {
+        for column in 0..band * BAND + rows.len() {
+            for (row, out) in (band * BAND..).zip(rows.iter_mut()).filter(|(row, _)| column < *row) {
+                out[column] = upper[column][row - column - 1];
+            }
+        }
+        Ok(())
+    })?;
+    Ok(matrix)
+}
+
+/// The parts of each row up to the diagonal, and after it.
+fn split_at_diagonal(matrix: &mut [f64], n: usize) -> (Vec<&mut [f64]>, Vec<&mut [f64]>) {
+    matrix.chunks_mut(n).enumerate().map(|(i, row)| row.split_at_mut(i + 1)).unzip()
+}
+
+fn assign(gaussians: &Gaussians, medoids: Vec<usize>, metric: Metric, runtime: &Runtime) -> Result<Clustering> {
+    let mut found = nearest(gaussians, &gaussians.pick(medoids.iter().copied()), 1, metric, runtime)?;
+    // A medoid belongs to its own cluster even if another is the same Gaussian.
+    medoids
+        .iter()
+        .enumerate()
+        .for_each(|(label, &medoid)| (found.indices[medoid], found.distances[medoid]) = (label, 0.0));
+    Ok(Clustering::around(gaussians, medoids, found.indices, found.distances))
+}
+
+fn best_medoid(
+    kernel: &Kernel,
+    prepared: &Blocks,
+    members: &[(usize, f64)],
+    distances: &[f64],
+    medoid: usize,
+) -> Result<usize> {
+    let mut candidates = memory::collect(members.iter().map(|&(index, _)| index).filter(|&index| index != medoid));
+    candidates.sort_unstable_by(|&i, &j| distances[i].total_cmp(&distances[j]).then(i.cmp(&j)));
+    candidates.truncate(CANDIDATES);
+    let parts = map(members.chunks(256), |members| {
+        let pairs: Vec<_> =
+            members.iter().flat_map(|&(member, _)| candidates.iter().map(move |&other| (member, other))).collect();
+        let mut values = vec![0.0; pairs.len()];
+        kernel.evaluator().pairs(prepared, prepared, &pairs, &mut values)?;
+        let cost =
+            |c: usize| members.iter().enumerate().map(|(k, member)| member.1 * values[k * candidates.len() + c]).sum();
+        Ok((0..candidates.len()).map(cost).collect::<Vec<f64>>())
+    })?;
+    let present = members.iter().map(|&(index, weight)| weight * distances[index]).sum::<f64>() * (1.0 - 1e-9);
+    let costs = candidates.iter().enumerate().map(|(c, &index)| (parts.iter().map(|part| part[c]).sum::<f64>(), index));
+    Ok(costs.fold((present, medoid), |best, other| if other.0 < best.0 { other } else { best }).1)
+}
