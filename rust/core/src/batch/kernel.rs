@@ -166,19 +166,16 @@ impl Evaluator<'_> {
             return Ok(());
         }
         let (kernel, width, unsure) = (self.kernel, self.kernel.width(), std::mem::take(&mut self.unsure));
-        let Some(careful) = kernel.recipe.careful else {
-            let (pair, (strip, place)) = unsure[0];
-            return Err(Failure { pair, unconverged: strips[strip].out[place].is_nan() });
-        };
         let gatherer = self.gatherer.get_or_insert_with(|| Gatherer::new(&kernel.preparer));
         gatherer.forget();
         for chunk in unsure.chunks(width) {
             checkpoint();
             let inputs = gatherer.gather(sets, chunk.iter().map(|&(pair, _)| pair), true);
-            careful.once(kernel.measure, inputs, &mut self.values[..width]);
+            kernel.recipe.careful.once(kernel.measure, inputs, &mut self.values[..width]);
             for (&(pair, (strip, place)), &value) in chunk.iter().zip(self.values.iter()) {
                 if !value.is_finite() {
-                    return Err(Failure { pair, unconverged: false });
+                    let iterative = kernel.measure == Measure::Gaussian(Metric::FisherRao);
+                    return Err(Failure { pair, unconverged: iterative && value.is_nan() });
                 }
                 strips[strip].out[place] = value;
             }

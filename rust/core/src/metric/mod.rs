@@ -2,7 +2,7 @@
 //!
 //! Notation: the pair is N(μ₀, Σ₀) and N(μ₁, Σ₁), with Σ = LLᵀ, δ = μ₁ − μ₀, u = L₀⁻¹δ, v = L₁⁻¹δ and C = L₀⁻¹L₁.
 //!
-//! Most metrics have a fast stage, which estimates its own rounding error and gives NaN where that is too large, and
+//! Each metric has a fast stage, which estimates its own rounding error and gives NaN where that is too large, and
 //! a careful stage for those pairs.
 
 pub(crate) mod bhattacharyya;
@@ -73,7 +73,7 @@ pub(crate) enum Measure {
 pub(crate) struct Recipe {
     pub needs: Needs,
     pub fast: Routine<Measure>,
-    pub careful: Option<Routine<Measure>>,
+    pub careful: Routine<Measure>,
     /// Roughly what a pair takes, to size tasks by.
     pub nanoseconds: f64,
 }
@@ -83,32 +83,27 @@ impl Measure {
         use Metric::*;
         let d = backend.dim as f64;
         macro_rules! recipe {
-            ($needs:ident, $fast:ty, $careful:expr, $cost:expr) => {
+            ($needs:ident, $fast:ty, $careful:ty, $cost:expr) => {
                 Recipe {
                     needs: Needs::$needs,
                     fast: Routine::new::<$fast>(backend),
-                    careful: $careful,
+                    careful: Routine::new::<$careful>(backend),
                     nanoseconds: $cost * d * d * (1.0 + d / 40.0),
                 }
             };
         }
-        macro_rules! then {
-            ($careful:ty) => {
-                Some(Routine::new::<$careful>(backend))
-            };
-        }
         match self {
             Self::Gaussian(FisherRao) | Self::UpperBound => {
-                recipe!(Inverse, fisher_rao::Distance, None, 20.0 + 2.0 * d.min(40.0))
+                recipe!(Inverse, fisher_rao::Distance<false>, fisher_rao::Distance<true>, 20.0 + 2.0 * d.min(40.0))
             }
-            Self::Gaussian(Hilbert) => recipe!(Inverse, cone::Hilbert, then!(cone::Careful), 1.0),
-            Self::Gaussian(CalvoOller) => recipe!(Inverse, cone::CalvoOller, then!(cone::Careful), 2.0),
-            Self::Gaussian(Kl | Jeffreys) => recipe!(Inverse, divergence::Fast, then!(divergence::Careful), 0.3),
+            Self::Gaussian(Hilbert) => recipe!(Inverse, cone::Hilbert, cone::Careful, 1.0),
+            Self::Gaussian(CalvoOller) => recipe!(Inverse, cone::CalvoOller, cone::Careful, 2.0),
+            Self::Gaussian(Kl | Jeffreys) => recipe!(Inverse, divergence::Fast, divergence::Careful, 0.3),
             Self::Gaussian(Bhattacharyya | Hellinger) => {
-                recipe!(Covariance, bhattacharyya::Fast, then!(bhattacharyya::Careful), 0.4)
+                recipe!(Covariance, bhattacharyya::Fast, bhattacharyya::Careful, 0.4)
             }
-            Self::Gaussian(Wasserstein) => recipe!(Factor, wasserstein::Fast, then!(wasserstein::Careful), 1.5),
-            Self::Spd(_) => recipe!(Inverse, cone::Spd, then!(cone::Careful), 1.5),
+            Self::Gaussian(Wasserstein) => recipe!(Factor, wasserstein::Fast, wasserstein::Careful, 1.5),
+            Self::Spd(_) => recipe!(Inverse, cone::Spd, cone::Careful, 1.5),
         }
     }
 }

@@ -22,9 +22,10 @@ use super::{Measure, cone};
 use crate::prepared::{Normal, Stage};
 use crate::simd::{Dim, Mask, Real, simd};
 
-pub(super) struct Distance;
+/// The fast stage, or the careful one that tries `OTHER_STARTS`.
+pub(super) struct Distance<const OTHER_STARTS: bool>;
 
-impl Stage for Distance {
+impl<const OTHER_STARTS: bool> Stage for Distance<OTHER_STARTS> {
     type Setting = Measure;
     const FIXED_UP_TO: usize = 4;
 
@@ -36,8 +37,18 @@ impl Stage for Distance {
             let distance = cone::hyperbolic(a, b, 0.5) * SQRT_2;
             distance.is_finite().select(distance, V::splat(f64::INFINITY))
         } else {
-            let goal = if measure == Measure::UpperBound { Goal::Bound } else { Goal::Length };
-            (shortest(&Fibre::new(&Diagonal::new(a, b)), goal).value * 2.0).sqrt()
+            let goal = match measure {
+                Measure::UpperBound => Goal::Bound,
+                _ if OTHER_STARTS => Goal::Length,
+                _ => Goal::LengthFromZero,
+            };
+            length(a, b, goal)
         };
     }
+}
+
+#[simd]
+#[inline(never)]
+fn length<V: Real, D: Dim>(a: Normal<V, D>, b: Normal<V, D>, goal: Goal) -> V {
+    (shortest(&Fibre::new(&Diagonal::new(a, b)), goal).value * 2.0).sqrt()
 }

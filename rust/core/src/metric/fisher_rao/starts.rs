@@ -8,8 +8,8 @@ use super::Fibre;
 use crate::linalg::{Matrix, Vector, sum};
 use crate::simd::{Dim, Elementary, Mask, Real, carries_token, simd};
 
-/// A run whose share of Σ m²/(1 + s²) is below this raises no ridge between its start and the uncut one.
-const LIGHTEST_RUN: f64 = 2.0;
+/// The ridge between a start and the uncut one grows with each run's Σ m²/(1 + s²) times its t. Below this there is none.
+const LOWEST_RIDGE: f64 = 4.0;
 
 pub(super) struct Starts<V: Real, D: Dim> {
     /// s, falling.
@@ -75,7 +75,7 @@ fn rank<V: Real, D: Dim>(fibre: &Fibre<V, D>) -> Starts<V, D> {
             let top = (uv * 0.5 / weight).add_product(uu.sqrt(), vv.sqrt() * 0.25).ln();
             let rest = (taken[0] + taken[1] - top + (weight * 0.5).ln_1p()).max(0.0);
             let growth = t_squared(top) + t_squared(rest) - t_squared(taken[0]) - t_squared(taken[1]);
-            excess[(first, last)] = weight.ge(LIGHTEST_RUN).select(growth, V::splat(f64::INFINITY));
+            excess[(first, last)] = (weight * (taken[0].max(taken[1]) + 2.0)).ge(LOWEST_RIDGE).select(growth, V::splat(f64::INFINITY));
         }
     }
     // The best partitions of the axes before each cut and after it, by dynamic programming.
