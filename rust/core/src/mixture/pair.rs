@@ -8,6 +8,22 @@ use crate::simd::{Dim, Elementary, Mask, Real, simd};
 /// This many ratios of pivots are multiplied before a logarithm is taken.
 const PIVOTS_PER_LOG: usize = 4;
 
+/// A loop over `0..d`, written out for the fixed sizes up to 5. The compiler would keep a long body rolled, and its matrices
+/// in memory.
+macro_rules! each_index {
+    ($i:ident in $d:expr => $body:block) => {
+        if const { D::FIXED } && $d.get() <= 5 {
+            each_index!(@fixed $i, $d, $body, 0 1 2 3 4);
+        } else {
+            for $i in 0..$d.get() $body
+        }
+    };
+    (@fixed $i:ident, $d:expr, $body:block, $($index:literal)*) => {$(
+        let $i: usize = $index;
+        if $i < $d.get() $body
+    )*};
+}
+
 /// w·N(μ, LLᵀ) in each lane.
 pub(super) struct Component<V: Real, D: Dim> {
     pub weight: V,
@@ -96,39 +112,46 @@ impl<V: Real, D: Dim> Component<V, D> {
 }
 
 /// Overwrites L with the factor of LLᵀ + EEᵀ + ccᵀ, where E is lower triangular too, and returns the rise in
-/// log det L. One Householder reflection clears each row of E and c.
+/// log det L.
 #[inline(always)]
 fn absorb<V: Real, D: Dim>(l: &mut Matrix<V, D>, mut e: Matrix<V, D>, mut c: Vector<V, D>) -> V {
     let n = l.d.get();
     // `excess` is a product of ratios less one, which keeps the digits of a small rise.
     let (mut rise, mut excess) = (V::zero(), V::zero());
-    for i in 0..n {
-        let scale = l[(i, i)].recip();
-        let (pivot, last) = (&mut e.row_mut(i)[..=i], c[i] * scale);
-        for x in pivot.iter_mut() {
-            *x *= scale;
-        }
-        let square = dot(pivot, pivot).add_product(last, last);
-        let norm = (square + 1.0).sqrt();
-        let weight = (square + 1.0 + norm).recip();
-        l[(i, i)] *= norm;
-        for k in i + 1..n {
-            let (pivot, row) = e.two_rows(i, k);
-            let along = dot(&pivot[..=i], row).add_product(last, c[k]);
-            let step = along.add_product(norm + 1.0, l[(k, i)]) * weight;
-            l[(k, i)] = (l[(k, i)] + along) * ((norm + 1.0) * weight);
-            for (x, &pivot) in row.iter_mut().zip(&pivot[..=i]) {
-                *x = x.sub_product(step, pivot);
-            }
-            c[k] = c[k].sub_product(step, last);
-        }
+    each_index!(i in l.d => {
+        let square = clear_row(i, l, &mut e, &mut c);
         excess = (excess + square).add_product(excess, square);
         if i % PIVOTS_PER_LOG == PIVOTS_PER_LOG - 1 || i + 1 == n {
             rise += excess.ln_1p();
             excess = V::zero();
         }
-    }
+    });
     rise * 0.5
+}
+
+/// The Householder reflection that moves row `i` of E and c into L. Returns the relative growth of Lᵢᵢ².
+#[inline(always)]
+fn clear_row<V: Real, D: Dim>(i: usize, l: &mut Matrix<V, D>, e: &mut Matrix<V, D>, c: &mut Vector<V, D>) -> V {
+    let scale = l[(i, i)].recip();
+    let (pivot, last) = (&mut e.row_mut(i)[..i + 1], c[i] * scale);
+    for x in pivot.iter_mut() {
+        *x *= scale;
+    }
+    let square = dot(pivot, pivot).add_product(last, last);
+    let norm = (square + 1.0).sqrt();
+    let weight = (square + 1.0 + norm).recip();
+    l[(i, i)] *= norm;
+    for k in i + 1..l.d.get() {
+        let (pivot, row) = e.two_rows(i, k);
+        let along = dot(&pivot[..i + 1], row).add_product(last, c[k]);
+        let step = along.add_product(norm + 1.0, l[(k, i)]) * weight;
+        l[(k, i)] = (l[(k, i)] + along) * ((norm + 1.0) * weight);
+        for (x, &pivot) in row.iter_mut().zip(&pivot[..i + 1]) {
+            *x = x.sub_product(step, pivot);
+        }
+        c[k] = c[k].sub_product(step, last);
+    }
+    square
 }
 
 /// From two records to that of their merge.
