@@ -55,21 +55,25 @@ struct Runnalls;
 impl Rank for Runnalls {
     const FIXED_UP_TO: usize = 5;
 
-    /// As log det is concave, the cost is at least ½ w log(1 + x), with x = (w₀w₁/w²) δᵢ²/max(Σ₀ᵢᵢ, Σ₁ᵢᵢ) for any i.
+    /// With shares p and q, and S = pΣ₀ + qΣ₁, the cost is ½ w log(1 + pq δᵀS⁻¹δ) for the means, plus a term for the
+    /// covariances. One coordinate bounds the first, and the gap t between the values of (log det Σ)/d the second.
     #[inline(always)]
     fn at_least<V: Real>(slots: Slots, a: &[V], b: &[V]) -> V {
-        let mut gap = V::zero();
+        let (weight, d) = (a[Slots::WEIGHT] + b[Slots::WEIGHT], slots.0 as f64);
+        let t = (a[Slots::LOG_DET] - b[Slots::LOG_DET]).abs() * (2.0 / d);
+        let reciprocal = (weight * (t + 2.0)).recip();
+        let share = reciprocal * (t + 2.0);
+        let (p, q) = (a[Slots::WEIGHT] * share, b[Slots::WEIGHT] * share);
+        let mut x = V::zero();
         for i in 0..slots.0 {
             let (mean, sharpness) = (Slots::MEAN + i, slots.sharpness(i));
-            gap = gap.max((a[mean] - b[mean]).square() * a[sharpness].min(b[sharpness]));
+            x = x.max((a[mean] - b[mean]).square() * (a[sharpness] * q).min(b[sharpness] * p));
         }
-        let weight = a[Slots::WEIGHT] + b[Slots::WEIGHT];
-        let share = weight.recip();
-        let x = gap * (a[Slots::WEIGHT] * share) * (b[Slots::WEIGHT] * share);
+        x *= V::splat(0.5);
         // The chords of log₂ between powers of two lie below it.
         let octave = (x + 1.0).exponent();
         let chord = x.lt(1.0).select(x, (x + 1.0).mul_add((-octave).power_of_two(), octave - 1.0));
-        chord * weight * (0.5 * LN_2)
+        (chord * (0.5 * LN_2)).add_product(p * q * (0.5 * d), t.square() * (reciprocal * weight)) * weight
     }
 
     #[inline(always)]
@@ -136,7 +140,7 @@ pub(super) struct Query {
 }
 
 /// From blocks of records to the rank and the position of the cheapest partner, in the first two doubles of two slots.
-/// The rank is infinite if there is no partner.
+/// The rank is infinite if there is no partner. The other slots are scratch: a record, then one for each block.
 struct Scan<R>(PhantomData<R>);
 
 impl<R: Rank> Stage for Scan<R> {
@@ -148,30 +152,47 @@ impl<R: Rank> Stage for Scan<R> {
         let (d, slots) = (blocks.d, Slots(blocks.d.get()));
         let (size, home) = (slots.count(), query.position / V::WIDTH);
         let (found, own) = out.split_at_mut(2);
-        let (own, lane) = (&mut own[..size], &as_scalars(&blocks.slots[home * size..])[query.position % V::WIDTH..]);
+        let (own, bounds) = own.split_at_mut(size);
+        let lane = &as_scalars(&blocks.slots[home * size..])[query.position % V::WIDTH..];
         for slot in 0..size {
             own[slot] = V::splat(lane[slot * V::WIDTH]);
         }
-        let (mut best, mut partner, count) = (f64::INFINITY, 0, blocks.slots.len() / size);
-        // Neighbours come first, so that the bound soon rules out most other blocks.
-        let first = if query.everywhere { home.saturating_sub(1) } else { home };
-        for step in first..if query.everywhere { first + count } else { count } {
-            let number = if step < count { step } else { step - count };
+        let (count, first) = (blocks.slots.len() / size, if query.everywhere { 0 } else { home });
+        let (bounds, mut least, mut likeliest) = (&mut bounds[..count], V::splat(f64::INFINITY), V::splat(home as f64));
+        for number in first..count {
             let block = &blocks.slots[number * size..][..size];
             let occupied = block[Slots::WEIGHT].gt(0.0);
-            if !(occupied & !R::at_least(slots, own, block).ge(best)).any() {
+            let bound = R::at_least(slots, own, block);
+            bounds[number] = bound.is_finite().select(bound, V::splat(-f64::MAX)).only_if(occupied);
+            if number == home {
+                as_scalars_mut(&mut bounds[home..])[query.position % V::WIDTH] = f64::NAN;
+            }
+            let lower = bounds[number].lt(least);
+            (least, likeliest) = (lower.select(bounds[number], least), lower.select(V::splat(number as f64), likeliest));
+        }
+        // The block with the least bound goes first, so that its cost rules out most others.
+        let (least, likeliest) = ([least], [likeliest]);
+        let pairs = as_scalars(&least).iter().zip(as_scalars(&likeliest));
+        let likeliest = *pairs.reduce(|a, b| if b.0 < a.0 { b } else { a }).map_or(&0.0, |pair| pair.1) as usize;
+        let (mut best, mut partner) = (f64::INFINITY, 0);
+        for step in first..count + 1 {
+            let number = if step == first { likeliest } else { step - 1 };
+            let open = bounds[number].lt(best);
+            if !open.any() {
                 continue;
             }
+            bounds[number] = V::splat(f64::NAN);
+            let block = &blocks.slots[number * size..][..size];
             if V::DENSE {
                 checkpoint();
             }
             let (heavy, light) = Component::by_weight(d, own, block);
             let rank = R::of(&heavy, &light);
             // A pair whose cost overflows comes last.
-            let rank = rank.is_finite().select(rank, V::splat(f64::MAX)).only_if(occupied);
+            let rank = rank.is_finite().select(rank, V::splat(f64::MAX)).only_if(open);
             if rank.lt(best).any() {
                 for (position, &rank) in (number * V::WIDTH..).zip(as_scalars(&[rank])) {
-                    if rank < best && position != query.position {
+                    if rank < best {
                         (best, partner) = (rank, position);
                     }
                 }

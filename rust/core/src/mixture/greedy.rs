@@ -36,8 +36,9 @@ impl Merger {
         self.width
     }
 
-    fn scratch(&self) -> Pooled<f64> {
-        Pooled::doubles((self.slots.count() + 2) * self.width)
+    /// Enough for a scan of `len` members, or for a merge.
+    fn scratch(&self, len: usize) -> Pooled<f64> {
+        Pooled::doubles((self.slots.count() + 3) * self.width + len)
     }
 }
 
@@ -90,7 +91,7 @@ pub(super) struct Greedy {
 }
 
 impl Greedy {
-    /// It is quickest if the members are in spatial order.
+    /// It is quickest if neighbouring members are alike, and the light ones come first.
     pub fn new(merger: Merger, records: &Records, members: &[usize]) -> Result<Self> {
         let len = members.len();
         let mut greedy = Self {
@@ -104,9 +105,8 @@ impl Greedy {
         };
         let (mut offers, step) = (memory::filled(len, None), task_len(0.02 * (len * merger.slots.count()) as f64));
         for_each(offers.chunks_mut(step).enumerate(), |(task, offers)| {
-            let mut scratch = merger.scratch();
-            // A pair needs an offer from only one of its members.
-            (task * step..).zip(offers).for_each(|(member, offer)| *offer = greedy.offer(member, false, &mut scratch));
+            let mut scratch = merger.scratch(len);
+            (task * step..).zip(offers).for_each(|(member, offer)| *offer = greedy.offer(member, &mut scratch));
             Ok(())
         })?;
         greedy.offers = memory::collect(offers.into_iter().flatten()).into();
@@ -119,7 +119,7 @@ impl Greedy {
 
     /// Merges until `fewest` members are left, or the next rank would exceed `limit`.
     pub fn merge(&mut self, fewest: usize, limit: f64) -> Vec<Step> {
-        let (mut steps, mut scratch) = (Vec::new(), self.merger.scratch());
+        let (mut steps, mut scratch) = (Vec::new(), self.merger.scratch(self.blocks.len));
         memory::reserve(&mut steps, self.left().saturating_sub(fewest));
         let (work, mut unchecked) = (self.blocks.len * self.blocks.slots, 0);
         while self.left() > fewest
@@ -135,7 +135,7 @@ impl Greedy {
                 member = kept;
                 advance(1);
             }
-            self.offers.extend(self.offer(member, true, &mut scratch));
+            self.offers.extend(self.offer(member, &mut scratch));
             unchecked += work;
             if unchecked > 1 << 18 {
                 checkpoint();
@@ -162,7 +162,9 @@ impl Greedy {
         self.position_of.len() - self.time as usize
     }
 
-    fn offer(&self, member: usize, everywhere: bool, scratch: &mut [f64]) -> Option<Offer> {
+    fn offer(&self, member: usize, scratch: &mut [f64]) -> Option<Offer> {
+        // A pair needs an offer from only one member: the one that changed last, or else the one that stands first.
+        let everywhere = self.changed[member] > 0;
         let blocks = self.blocks.blocks(0..self.member_at.len().div_ceil(self.merger.width));
         self.merger.scan.once(Query { position: self.position_of[member], everywhere }, [blocks, &[]], scratch);
         let (rank, partner) = (scratch[0], self.member_at[scratch[1] as usize]);

@@ -2,7 +2,7 @@
 
 use super::{Method, Mixture};
 use crate::error::require;
-use crate::{Gaussians, Result, Runtime, memory};
+use crate::{Gaussians, Result, Runtime, kcenter, memory};
 
 /// Mixtures that share their components.
 #[derive(Clone, Debug)]
@@ -40,7 +40,10 @@ pub fn quantize(mixtures: &[Mixture], k: usize, method: Method, seed: u64, runti
         let method =
             if let Method::Merge { cost, .. } = method { Method::Merge { cost, refine: false } } else { method };
         let (codebook, labels, radius) = match method {
-            //KCENTER
+            Method::KCenter(metric) if (1..pool.len()).contains(&k) => {
+                let clustering = kcenter(&pool.components, k, metric, seed, runtime)?;
+                (clustering.centers, clustering.labels, Some(clustering.cost))
+            }
             _ => {
                 let simplified = pool.simplify(k, method, seed, runtime)?;
                 (simplified.mixture.components, simplified.labels, matches!(method, Method::KCenter(_)).then_some(0.0))

@@ -13,9 +13,9 @@ use super::expectation::{COORDINATES, HOME, WEIGHT, expect};
 use super::sample::{Roulette, draw, draw_offset, stream};
 use super::table::{Records, Slots, triangle};
 use super::{Estimate, Mixture};
-use crate::prepared::Blocks;
+use crate::prepared::{Blocks, Needs, Preparer};
 use crate::runtime::{advance, checkpoint, foresee, map};
-use crate::{Form, Gaussians, Result, memory};
+use crate::{Result, memory};
 
 /// Components are refined together in cells of at most this many.
 const CELL_LEN: usize = 128;
@@ -25,7 +25,7 @@ const LEAST_SHARE: f64 = 1e-12;
 const LEAST_GAIN: f64 = 1e-4;
 const MOST_PASSES: usize = 40;
 
-/// The refined mixture, unless fresh samples fail to show that it is better.
+/// The refined mixture, unless fresh samples fail to show that it is better. `merged` holds Cholesky factors.
 pub(super) fn refine(
     original: &Records,
     groups: &Groups,
@@ -55,8 +55,7 @@ pub(super) fn refine(
             factors[label * d * d..][..d * d].copy_from_slice(fit.factor.transpose().as_slice());
         }
     }
-    debug_assert_eq!(components.form(), Form::Cholesky);
-    if !all_valid(&components)? {
+    if Preparer::new(d, Needs::Inverse)?.validity(&components)?.contains(&false) {
         return Ok(None);
     }
     let refined = Mixture::new(weights, components)?;
@@ -64,10 +63,6 @@ pub(super) fn refine(
     let (after, before) = (refined.log_density(&points, "components")?, merged.log_density(&points, "components")?);
     let gain = Estimate::of_difference(&after, &before);
     Ok((gain.value > 3.0 * gain.standard_error).then_some(refined))
-}
-
-fn all_valid(components: &Gaussians) -> Result<bool> {
-    Ok(components.is_valid(&crate::Runtime::new())?.iter().all(|&valid| valid))
 }
 
 /// One component, as EM moves it.

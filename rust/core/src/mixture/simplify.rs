@@ -6,7 +6,9 @@ use super::table::Records;
 use super::{MergeCost, MergeSearch, Mixture};
 use crate::error::require;
 use crate::prepared::{Needs, Preparer};
-use crate::{Metric, Result, Runtime, memory, weights};
+use crate::{Metric, Result, Runtime, kcenter, kmeans, kmedoids, memory, weights};
+
+const KMEANS_PASSES: usize = 100;
 
 /// How components are put into groups, each of which is then merged into one.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -104,9 +106,12 @@ impl Mixture<'_> {
     }
 
     fn labels(&self, k: usize, method: Method, seed: u64, runtime: &Runtime) -> Result<Vec<usize>> {
+        let (components, weights) = (&self.components, Some(self.weights()));
         Ok(match method {
             Method::Merge { cost, .. } => self.merge_tree(cost, MergeSearch::Auto, runtime)?.labels(k),
-            _ => return Err(crate::Error::argument(format!("{method:?} is not available yet (seed {seed})"))),
+            Method::KMeans(metric) => kmeans(components, k, metric, weights, seed, KMEANS_PASSES, runtime)?.labels,
+            Method::KMedoids(metric) => kmedoids(components, k, metric, weights, seed, runtime)?.labels,
+            Method::KCenter(metric) => kcenter(components, k, metric, seed, runtime)?.labels,
         })
     }
 }

@@ -12,6 +12,8 @@ use crate::{Result, Runtime, memory};
 
 /// Shares are raised to this, so that weightless components merge first, yet with partners that resemble them.
 const LEAST_SHARE: f64 = 1e-290;
+/// The share of the offers that a round turns down. A smaller one makes fewer rounds and worse merges.
+const REFUSED: f64 = 0.4;
 
 /// Where greedy merging looks for a component's partner.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -71,7 +73,7 @@ impl Mixture<'_> {
 fn merge_all(mut records: Records, cost: MergeCost, search: MergeSearch) -> Result<Vec<Step>> {
     let (d, merger) = (records.slots.0, Merger::new(cost, records.slots.0)?);
     // The squared error takes longer, and has no bound that rules out distant partners.
-    let (cell_len, affordable) = if cost == MergeCost::Kl { (512, 32_768 / d) } else { (128, 8192 / d) };
+    let (cell_len, affordable) = if cost == MergeCost::Kl { (256, 32_768 / d) } else { (128, 8192 / d) };
     let exact_len = match search {
         MergeSearch::Auto => affordable.max(cell_len),
         MergeSearch::Exact => usize::MAX,
@@ -79,12 +81,12 @@ fn merge_all(mut records: Records, cost: MergeCost, search: MergeSearch) -> Resu
     };
     let (mut names, mut steps) = (memory::collect(0..records.len()), Vec::new());
     memory::reserve(&mut steps, names.len());
-    // The share of the offers that a round turns down.
-    let (mut turn, mut refused) = (0, 0.5);
+    let (mut turn, mut refused) = (0, REFUSED);
     while names.len() > 1 {
         let last = names.len() <= exact_len;
         let tree = Cells::new(&records, &memory::collect(0..names.len()), merger.width(), turn)?;
         let cells = tree.up_to(if last { usize::MAX } else { cell_len });
+        let cells = map(cells.into_iter(), |cell| Ok(lightest_first(&records, cell)))?;
         let mut sets = map(cells.iter(), |cell| Greedy::new(merger, &records, cell))?;
         let mut ranks = memory::collect(sets.iter().flat_map(Greedy::offered_ranks));
         let accepted = ((1.0 - refused) * (ranks.len() - 1) as f64) as usize;
@@ -110,10 +112,19 @@ fn merge_all(mut records: Records, cost: MergeCost, search: MergeSearch) -> Resu
             left.extend(set.survivors(&mut records.values).into_iter().map(name));
         }
         // Rounds that achieve little grow bolder, which bounds their number.
-        refused = if 8 * left.len() > 7 * names.len() { refused / 2.0 } else { 0.5 };
+        refused = if 8 * left.len() > 7 * names.len() { refused / 2.0 } else { REFUSED };
         (names, turn) = (left, turn + 1);
     }
     Ok(steps)
+}
+
+/// Sorts by powers of four in the weight, and keeps the spatial order within those. Light components then make the
+/// offers, rather than many heavy ones bidding for the lightest, and the lanes of a block have similar bounds.
+fn lightest_first(records: &Records, cell: &[usize]) -> Vec<usize> {
+    let band = |member: usize| records.row(member)[Slots::WEIGHT].to_bits() >> f64::MANTISSA_DIGITS;
+    let mut keys = memory::collect(cell.iter().enumerate().map(|(place, &member)| (band(member), place)));
+    keys.sort_unstable();
+    memory::collect(keys.iter().map(|&(_, place)| cell[place]))
 }
 
 /// Interleaves the steps of all cells as one queue would have: by the dearest merge that each rests on.
