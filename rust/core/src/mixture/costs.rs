@@ -168,7 +168,8 @@ impl<R: Rank> Stage for Scan<R> {
                 as_scalars_mut(&mut bounds[home..])[query.position % V::WIDTH] = f64::NAN;
             }
             let lower = bounds[number].lt(least);
-            (least, likeliest) = (lower.select(bounds[number], least), lower.select(V::splat(number as f64), likeliest));
+            (least, likeliest) =
+                (lower.select(bounds[number], least), lower.select(V::splat(number as f64), likeliest));
         }
         // The block with the least bound goes first, so that its cost rules out most others.
         let (least, likeliest) = ([least], [likeliest]);
