@@ -37,7 +37,7 @@ def doubles(value: ArrayLike, name: str) -> Floats:
         raise TypeError(f"expected real numbers for {name}, not {array.dtype}")
     try:
         with np.errstate(over="ignore", invalid="ignore"):
-            return np.require(array, _DOUBLE, "CA")
+            return np.require(array, _DOUBLE, ["C", "A"])
     except (TypeError, ValueError, OverflowError) as error:
         raise TypeError(f"expected real numbers for {name}: {error}") from None
 

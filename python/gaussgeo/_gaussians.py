@@ -199,7 +199,9 @@ class Gaussians:
         means, matrices, form = self._packed
         shared = matrices.ndim == 2
         means = arrange(self.means, 1)
-        return self._of(means, matrices if shared else arrange(_spread(matrices, self._shape + matrices.shape[-2:]), 2), form)
+        return self._of(
+            means, matrices if shared else arrange(_spread(matrices, self._shape + matrices.shape[-2:]), 2), form
+        )
 
     def __getitem__(self, index: Any) -> Self:
         """Indexes the batch axes, as NumPy does."""
