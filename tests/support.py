@@ -7,9 +7,8 @@ import sys
 import textwrap
 from pathlib import Path
 
-import numpy as np
-
 import gaussgeo as gg
+import numpy as np
 
 TESTS = Path(__file__).parent
 ROOT = TESTS.parent
@@ -18,6 +17,7 @@ TRUE_METRICS = ["fisher_rao", "hilbert", "calvo_oller", "hellinger", "wasserstei
 SYMMETRIC = [*TRUE_METRICS, "jeffreys", "bhattacharyya"]
 METRICS = [*SYMMETRIC, "kl"]
 INVARIANT = [metric for metric in METRICS if metric != "wasserstein"]
+CENTROID_METRICS = ["fisher_rao", "calvo_oller", "kl", "wasserstein"]
 CURVES = ["fisher_rao", "hilbert", "calvo_oller", "wasserstein", "mixture", "exponential", "linear"]
 CASES = json.loads((TESTS / "distances.json").read_text())
 

@@ -1,5 +1,6 @@
 """The distances against references, at every size and instruction set."""
 
+import gaussgeo as gg
 import numpy as np
 import pytest
 import reference
@@ -17,8 +18,6 @@ from support import (
     scaled,
     varied_gaussians,
 )
-
-import gaussgeo as gg
 
 LARGE = [6, 9, 11, 33, DENSE - 1, DENSE, 129]
 

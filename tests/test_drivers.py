@@ -1,13 +1,12 @@
 """distance, cdist and pdist: shapes, tiles, lanes, threads and out=."""
 
+import gaussgeo as gg
 import numpy as np
 import pytest
 import reference
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy.spatial.distance import squareform
 from support import DENSE, METRICS, SYMMETRIC, random_gaussians, varied_gaussians
-
-import gaussgeo as gg
 
 
 def test_one_pair_gives_a_float_and_the_default_is_fisher_rao():

@@ -2,6 +2,7 @@
 
 import pickle
 
+import gaussgeo as gg
 import numpy as np
 import pytest
 import reference
@@ -9,8 +10,6 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy.spatial.transform import Rotation
 from sklearn.covariance import oas, shrunk_covariance
 from support import DENSE, METRICS, assert_same, random_gaussians, scaled
-
-import gaussgeo as gg
 
 FORMS = {
     "covariance": lambda g: g,

@@ -1,12 +1,11 @@
 """Curves, velocities and the Jeffreys sum."""
 
+import gaussgeo as gg
 import numpy as np
 import pytest
 import reference
 from numpy.testing import assert_allclose, assert_array_equal
 from support import CASES, CURVES, DENSE, assert_same, pair_of, random_gaussians, scaled, varied_gaussians
-
-import gaussgeo as gg
 
 A, B = gg.Gaussians.from_diagonal([[0, 0], [1, 1]], [[1, 0.1], [0.1, 1]])
 TIMES = np.array([0.1, 0.25, 0.5, 0.8, 1.0])

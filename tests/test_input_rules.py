@@ -3,13 +3,12 @@
 import pickle
 import tracemalloc
 
+import gaussgeo as gg
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy.spatial.transform import Rotation
 from support import CURVES, DENSE, INVARIANT, METRICS, random_gaussians
-
-import gaussgeo as gg
 
 
 def test_float64_is_borrowed_and_never_written():
@@ -197,6 +196,14 @@ def test_splats_with_an_axis_ratio_of_1e8(metric):
     splats = gg.Gaussians.from_scale_rotation(np.zeros(3), [scales, scales * stretch], turn)
     expected = gg.distance(*gg.Gaussians.from_diagonal(np.zeros(3), [np.ones(3), stretch**2]), metric)
     assert_allclose(gg.distance(*splats, metric), expected, rtol=1e-6)
+
+
+def test_thin_splats_in_any_orientation(rng):
+    means, scales, turns = rng.normal(size=(200, 3)), 10 ** rng.uniform(-8, 0, (200, 3)), rng.normal(size=(200, 4))
+    g = gg.Gaussians.from_scale_rotation(means, scales, turns)
+    exact, (lower, upper) = gg.cdist(g, g), gg.fisher_rao_bounds(g[:, None], g)
+    assert_allclose(exact, exact.T, rtol=1e-6)
+    assert np.all((lower <= exact * (1 + 1e-6)) & (exact <= upper * (1 + 1e-6)))
 
 
 @pytest.mark.parametrize("d", [2, DENSE])

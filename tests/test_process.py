@@ -5,12 +5,11 @@ import pickle
 import sys
 from concurrent.futures import ThreadPoolExecutor
 
+import gaussgeo as gg
 import joblib
 import pytest
 from numpy.testing import assert_array_equal
 from support import assert_same, random_gaussians, run_code
-
-import gaussgeo as gg
 
 posix = pytest.mark.skipif(sys.platform == "win32", reason="needs POSIX signals and fork")
 linux = pytest.mark.skipif(sys.platform != "linux", reason="needs /proc and RLIMIT_AS")
@@ -25,6 +24,10 @@ LONG_CALLS = [
     "gg.kmeans(g, 2000, rng=0)",
     "gg.kmedoids(g, 500, rng=0)",
     "gg.kcenter(g, 20_000, rng=0)",
+    "gg.centroid(wide)",
+    "gg.enclosing_ball(wide)",
+    "gg.Mixture([1] * len(g), g).merge_tree(exact=True)",
+    "gg.Mixture([1] * len(g), g).logpdf(g.means.repeat(10, axis=0))",
 ]
 
 
@@ -37,7 +40,7 @@ def test_ctrl_c_stops_a_call_within_half_a_second(call):
         import gaussgeo as gg
         from support import random_gaussians
 
-        g, wide = random_gaussians(30_000, 8), random_gaussians(30, 200)
+        g, wide = random_gaussians(30_000, 8), random_gaussians(30, 200, spread=3)
         signal.signal(signal.SIGINT, signal.default_int_handler)
         threading.Timer(0.2, signal.raise_signal, [signal.SIGINT]).start()
         sent = time.monotonic() + 0.2

@@ -1,12 +1,11 @@
 """What mathematics says of every metric."""
 
+import gaussgeo as gg
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 from scipy.stats import ortho_group
 from support import DENSE, INVARIANT, METRICS, SYMMETRIC, TRUE_METRICS, mapped, random_gaussians, scaled
-
-import gaussgeo as gg
 
 pytestmark = pytest.mark.parametrize("d", [1, 2, 3, 4, 5, 6, 9, 12, DENSE])
 

@@ -5,12 +5,11 @@ import json
 import os
 from pathlib import Path
 
+import gaussgeo as gg
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 from support import METRICS, assert_nearest, missed_cases
-
-import gaussgeo as gg
 
 FOLDER = Path(os.environ.get("GAUSSGEO_DATA", ""))
 pytestmark = pytest.mark.skipif("GAUSSGEO_DATA" not in os.environ, reason="GAUSSGEO_DATA is not set")
@@ -76,7 +75,10 @@ def test_midpoints_lie_at_half_the_distance(name):
     exact = gg.distance(a, b)
     a, b, exact = (x[exact < 25] for x in (a, b, exact))
     middle = gg.geodesic(a, b, 0.5)
-    assert_allclose([gg.distance(a, middle), gg.distance(middle, b)], [exact / 2] * 2, rtol=1e-6, atol=1e-12)
+    # Some ships at anchor are no wider than the last digit of their position, so the midpoint has to be rounded.
+    next_doubles = np.nextafter(middle.means, np.inf), middle.covariances * (1 + 2.0**-49 * np.eye(a.dim))
+    tolerance = 1e-6 * exact / 2 + gg.distance(middle, next_doubles)
+    assert np.all(abs(np.array([gg.distance(a, middle), gg.distance(middle, b)]) - exact / 2) <= tolerance)
 
 
 @every_set

@@ -1,12 +1,11 @@
 """Distances between plain SPD matrices."""
 
+import gaussgeo as gg
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy.linalg import eigvalsh
 from support import DENSE, SIZES, random_gaussians
-
-import gaussgeo as gg
 
 FORMULAS = {"riemann": np.linalg.norm, "hilbert": np.ptp, "thompson": lambda logs: np.abs(logs).max()}
 pytestmark = pytest.mark.parametrize("metric", FORMULAS)

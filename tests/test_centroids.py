@@ -1,0 +1,112 @@
+"""Centroids and enclosing balls."""
+
+import gaussgeo as gg
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose
+from scipy import optimize
+from support import CENTROID_METRICS, DENSE, assert_same, mapped, random_gaussians, scaled, varied_gaussians
+
+every_metric = pytest.mark.parametrize("metric", CENTROID_METRICS)
+every_ball = pytest.mark.parametrize("metric", ["fisher_rao", "hilbert"])
+
+
+def moved(center, steps):
+    """Steps (..., d + 1, d) of the mean and of the Cholesky factor, in the centre's own frame."""
+    factor = np.linalg.cholesky(center.covariances)
+    roots = factor @ (np.eye(center.dim) + np.tril(steps[..., 1:, :]))
+    return gg.Gaussians(center.means + steps[..., 0, :] @ factor.T, roots @ roots.swapaxes(-1, -2))
+
+
+@every_metric
+@pytest.mark.parametrize("make", [random_gaussians, varied_gaussians])
+@pytest.mark.parametrize("d", [1, 2, 3, 5, 9])
+def test_nudging_a_centroid_raises_its_cost(d, make, metric, rng):
+    g, weights = make(21, d), rng.uniform(size=21)
+    center, steps = gg.centroid(g, metric, weights=weights), 1e-4 * rng.normal(size=(15, d + 1, d))
+    candidates = gg.concatenate([center, moved(center, steps), moved(center, -steps)])
+    costs = weights @ gg.cdist(g, candidates, metric) ** (1 if metric == "kl" else 2)
+    assert center.shape == ()
+    assert costs[1:].min() > costs[0]
+
+
+@pytest.mark.parametrize("metric", ["fisher_rao", "wasserstein"])
+@pytest.mark.parametrize("d", [1, 3, 12, DENSE])
+def test_the_centroid_of_two_lies_on_their_geodesic(d, metric):
+    g = random_gaussians(2, d)
+    assert_same(gg.centroid(g, metric, weights=[3, 1]), gg.geodesic(*g, 0.25, metric), 1e-6)
+
+
+def test_the_kl_centroid_matches_moments(rng):
+    g, weights = random_gaussians(30, 4), rng.uniform(size=30)
+    covariance = np.average(g.covariances, 0, weights) + np.cov(g.means.T, aweights=weights, bias=True)
+    expected = gg.Gaussians(np.average(g.means, 0, weights) + 1e7, covariance)
+    assert_same(gg.centroid((g.means + 1e7, g.covariances), "kl", weights=weights), expected, 1e-8)
+
+
+@every_metric
+@pytest.mark.parametrize("unit", [1e-6, 1e-60, 1e60])
+def test_scaling_the_data_scales_the_centroid(unit, metric):
+    g = random_gaussians(20, 3, spread=3)
+    assert_same(gg.centroid(scaled(g, unit), metric), scaled(gg.centroid(g, metric), unit), 1e-8)
+
+
+@pytest.mark.parametrize("metric", ["fisher_rao", "calvo_oller", "kl"])
+def test_centroids_follow_affine_maps(metric, rng):
+    g, matrix = random_gaussians(20, 3), rng.normal(size=(3, 3)) * [[1e-6], [1], [1e6]]
+    assert_same(gg.centroid(mapped(g, matrix, 1), metric), mapped(gg.centroid(g, metric), matrix, 1), 1e-6)
+
+
+@every_metric
+def test_weights_count_as_copies(metric):
+    g = random_gaussians(3, 2)
+    assert_same(gg.centroid(g, metric, weights=[2e-30, 0, 1e-30]), gg.centroid(g[[0, 0, 2]], metric), 1e-6)
+    assert_same(gg.centroid(g[[1, 1, 1]], metric), g[1], 1e-12)
+    with pytest.raises(ValueError, match="expected"):
+        gg.centroid(g, metric, weights=np.zeros(3))
+
+
+@every_metric
+def test_centroids_ignore_the_thread_count(metric):
+    g = random_gaussians(5000, 3)
+    assert_same(gg.centroid(g, metric, workers=1), gg.centroid(g, metric, workers=3))
+
+
+def test_the_wasserstein_centroid_of_singular_gaussians_is_valid():
+    center = gg.centroid(gg.Gaussians.from_diagonal([[0, 0], [2, 2]], [[1, 0], [9, 0]]), "wasserstein")
+    assert center.is_valid()
+    assert_allclose(center.covariances, [[4, 0], [0, 0]], atol=1e-8)
+
+
+@every_ball
+@pytest.mark.parametrize(("d", "n", "spread"), [(1, 9, 1), (2, 2, 1), (2, 30, 1), (3, 12, 1), (2, 12, 20)])
+def test_no_optimiser_finds_a_much_smaller_ball(d, n, spread, metric):
+    g = random_gaussians(n, d, spread=spread)
+    center, radius = gg.enclosing_ball(g, metric)
+    assert_allclose(gg.distance(center, g, metric).max(), radius, rtol=1e-9)
+
+    def distances(x):
+        return gg.distance(moved(center, x[1:].reshape(d + 1, d)), g, metric)
+
+    steps, inside = d * (d + 1), {"type": "ineq", "fun": lambda x: x[0] - distances(x)}
+    bounds = [(0, None)] + [(-0.5, 0.5)] * steps
+    best = optimize.minimize(lambda x: x[0], np.r_[radius, np.zeros(steps)], bounds=bounds, constraints=inside)
+    assert radius <= 1.001 * distances(best.x).max()
+
+
+@every_ball
+def test_balls_around_a_geodesic_and_around_one_gaussian(metric):
+    a, b = random_gaussians(2, 4, spread=3)
+    radius = gg.enclosing_ball(gg.geodesic(a, b, [0.1, 0, 0.3, 1, 0.9], metric), metric)[1]
+    assert_allclose(radius, gg.distance(a, b, metric) / 2, rtol=1e-3)
+    center, radius = gg.enclosing_ball(gg.concatenate([a, a]), metric)
+    assert_same(center, a, 1e-12)
+    assert radius < 1e-12
+
+
+@pytest.mark.parametrize("call", [gg.centroid, gg.enclosing_ball])
+def test_refusals(call):
+    g = random_gaussians(3, 2)
+    for arguments in (g, "hellinger"), (g[:0],):
+        with pytest.raises(ValueError, match="expected"):
+            call(*arguments)
