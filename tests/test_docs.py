@@ -1,0 +1,44 @@
+"""Every example in the docstrings and the manual runs."""
+
+import doctest
+import importlib
+import inspect
+import pkgutil
+import re
+
+import gaussgeo as gg
+import matplotlib.pyplot as plt
+import numpy as np
+import pytest
+from support import ROOT
+
+PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+every_page = pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+
+
+@pytest.mark.parametrize("name", [module.name for module in pkgutil.iter_modules(gg.__path__)])
+def test_docstrings(name):
+    module = importlib.import_module(f"gaussgeo.{name}")
+    assert doctest.testmod(module, globs={"gg": gg, "np": np}, optionflags=doctest.NORMALIZE_WHITESPACE).failed == 0
+    plt.close("all")
+
+
+def test_public_names_are_exported_and_documented():
+    public = {name for name, value in vars(gg).items() if not name.startswith("_") and not inspect.ismodule(value)}
+    assert public == set(gg.__all__) - {"spd"}
+    assert [name for name in gg.__all__ if not getattr(gg, name).__doc__] == []
+
+
+@every_page
+def test_code_blocks_run(page, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    names = {"__name__": "__main__"}
+    for block in re.findall(r"^```python\n(.*?)^```", page.read_text(encoding="utf-8"), re.DOTALL | re.MULTILINE):
+        exec(compile(block, page.name, "exec"), names)
+    plt.close("all")
+
+
+@every_page
+def test_links_lead_somewhere(page):
+    targets = re.findall(r"\]\((?!https?:)([\w./-]+\.\w+)[)#]", page.read_text(encoding="utf-8"))
+    assert [target for target in targets if not (page.parent / target).exists()] == []
