@@ -2,6 +2,7 @@
 
 use crate::Error;
 use crate::runtime::abandon;
+use crate::simd::prefer_huge_pages;
 
 fn exhausted<T>(len: usize) -> ! {
     abandon(Error::OutOfMemory { bytes: len.saturating_mul(size_of::<T>()) })
@@ -9,7 +10,9 @@ fn exhausted<T>(len: usize) -> ! {
 
 /// Zeros that the system provides page by page, so that the threads that fill them share the cost.
 pub(crate) fn zeros<T: bytemuck::Zeroable>(len: usize) -> Vec<T> {
-    bytemuck::allocation::try_zeroed_vec(len).unwrap_or_else(|()| exhausted::<T>(len))
+    let mut zeros = bytemuck::allocation::try_zeroed_vec(len).unwrap_or_else(|()| exhausted::<T>(len));
+    prefer_huge_pages(&mut zeros);
+    zeros
 }
 
 pub(crate) fn reserve<T>(vector: &mut Vec<T>, additional: usize) {

@@ -39,9 +39,8 @@ pub fn enclosing_ball(gaussians: &Gaussians, metric: Metric, tolerance: f64, run
     require!((1e-6..1.0).contains(&tolerance), "expected a tolerance from 1e-6 to 1, not {tolerance}");
     runtime.run(|| {
         let (puller, d) = (Puller::new(gaussians, metric)?, gaussians.dim());
-        let first = gaussians.pick(0..1);
-        if crate::distance(&first, gaussians, Metric::Hilbert, runtime)?.iter().all(|&distance| distance == 0.0) {
-            return Ok(Ball { center: first.try_into()?, radius: 0.0 });
+        if (0..gaussians.len()).all(|index| gaussians.same(0, index)) {
+            return Ok(Ball { center: gaussians.get(0)?, radius: 0.0 });
         }
         let mut start = Gaussians::zeros(Form::Covariance, d, 1);
         let (mean, covariance) = start.parts_mut();
@@ -57,7 +56,7 @@ pub fn enclosing_ball(gaussians: &Gaussians, metric: Metric, tolerance: f64, run
             let distances = crate::distance(&held, gaussians, metric, runtime)?;
             let reach = watched.iter().map(|&(index, _)| distances[index]).fold(0.0, f64::max);
             let radius = distances.iter().copied().fold(0.0, f64::max);
-            if radius <= reach * (1.0 + tolerance / 4.0) && blur <= tolerance / 2.0 {
+            if radius == 0.0 || (radius <= reach * (1.0 + tolerance / 4.0) && blur <= tolerance / 2.0) {
                 return Ok(Ball { center: held.try_into()?, radius });
             }
             let mut outside = memory::collect((0..distances.len()).filter(|&index| distances[index] > reach));

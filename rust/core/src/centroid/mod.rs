@@ -58,10 +58,16 @@ impl<'a> Averager<'a> {
         Ok(Self { metric, covariances: gaussians.converted(Form::Covariance, "g")?, puller })
     }
 
+    /// A member that all the others with any weight are copies of. Their centroid is that one, unrounded.
+    fn only_gaussian(&self, members: &[(usize, f64)]) -> Option<usize> {
+        let (all, mut counted) = (self.puller.gaussians, members.iter().filter(|member| member.1 > 0.0));
+        let first = counted.next()?.0;
+        counted.all(|&(index, _)| all.same(first, index)).then_some(first)
+    }
+
     /// A valid Gaussian near the members.
     pub fn start(&self, members: &[(usize, f64)]) -> Result<Center> {
-        let mut counted = members.iter().filter(|(_, weight)| *weight > 0.0);
-        if let (Some(&(only, _)), None) = (counted.next(), counted.next()) {
+        if let Some(only) = self.only_gaussian(members) {
             return Center::of(&self.puller.gaussians.pick([only].into_iter()));
         }
         let mut moments = Gaussians::zeros(Form::Covariance, self.covariances.dim(), 1);
@@ -76,12 +82,13 @@ impl<'a> Averager<'a> {
         let members = memory::collect(
             members.iter().filter(|member| member.1 > 0.0).map(|&(index, weight)| (index, weight / total)),
         );
-        if members.len() == 1 || self.metric == Metric::Kl {
+        let alone = self.only_gaussian(&members).is_some();
+        if alone || self.metric == Metric::Kl {
             *center = self.start(&members)?;
         }
         let slope = |center: &Center, pull| self.puller.weighted_sum(center, &members, pull);
         let settled = match self.metric {
-            _ if members.len() == 1 => true,
+            _ if alone => true,
             // Moments taken in the frame of a first estimate keep the digits of thin axes.
             Metric::Kl if center.is_thin() => (0..2)
                 .try_for_each(|_| slope(center, Pull::Moments).map(|moments| center.set_moments(&moments.velocity)))

@@ -131,9 +131,7 @@ impl Lloyd<'_> {
                 let ((distances, labels), label) = (found.of(query), self.labels[index]);
                 (self.upper[index], self.lower[index]) = (distances[0], distances[wanted - 1]);
                 // Among centres that are the same Gaussian, a member keeps its own.
-                let same = centers.mean(label) == centers.mean(labels[0])
-                    && centers.matrix(label) == centers.matrix(labels[0]);
-                if !same {
+                if !centers.same(label, labels[0]) {
                     self.relabel(index, labels[0]);
                     changed += 1;
                 }

@@ -211,6 +211,11 @@ impl<'a> Gaussians<'a> {
         picked
     }
 
+    /// Whether two Gaussians of the batch are written alike.
+    pub(crate) fn same(&self, i: usize, j: usize) -> bool {
+        self.mean(i) == self.mean(j) && self.matrix(i) == self.matrix(j)
+    }
+
     pub(crate) fn require_dim(&self, dim: usize) -> Result<()> {
         require!(self.dim == dim, "expected Gaussians of one dimension, not of {dim} and {}", self.dim);
         Ok(())

@@ -1,7 +1,7 @@
 //! The point at t on each curve, in coordinates that suit the pair.
 
 use super::Curve;
-use super::lifted::{Lifted, connect, launch};
+use super::lifted::{Lifted, connect, launch, sinh_over_rate};
 use crate::linalg::{Matrix, Svd, Vector, cholesky, gram, product, triangularize};
 use crate::metric::cone::{careful_logs, transposed_root};
 use crate::metric::frame::{Diagonal, Whitened};
@@ -14,6 +14,16 @@ pub(super) struct Local<V: Real, D: Dim> {
     pub mean: Vector<V, D>,
     pub root: Matrix<V, D>,
     pub inside: V::Mask,
+}
+
+impl<V: Real, D: Dim> Local<V, D> {
+    /// Takes another point in the chosen lanes.
+    #[inline(always)]
+    pub fn replace(&mut self, lanes: V::Mask, mean: &[V], root: Matrix<V, D>) {
+        self.mean.replace(lanes, mean);
+        self.root.replace(lanes, &root);
+        self.inside = self.inside | lanes;
+    }
 }
 
 enum Shape<V: Real, D: Dim> {
@@ -106,8 +116,8 @@ pub(super) fn local<V: Real, D: Dim>(path: &Path<V, D>, t: V) -> Local<V, D> {
 #[inline(always)]
 fn hilbert_weights<V: Real>((log_alpha, log_beta): (V, V), t: V) -> (V, V) {
     let half = (log_beta - log_alpha) * 0.5;
-    let first = (V::one() - t) * ((V::one() - t) * half).cosh_sinhc().1 * (log_alpha + half).exp();
-    let second = t * (t * half).cosh_sinhc().1;
+    let first = sinh_over_rate(V::one() - t, half) * (log_alpha + half).exp();
+    let second = sinh_over_rate(t, half);
     // A sum below zero is a matrix outside the cone, however the ratio looks.
     let total = (first + second).only_if((first + second).gt(0.0));
     (first / total, second / total)

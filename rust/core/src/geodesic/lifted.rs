@@ -97,10 +97,15 @@ impl<V: Real, D: Dim> Lifted<V, D> {
     }
 }
 
+/// sinh(rate·t)/rate
+#[inline(always)]
+pub(super) fn sinh_over_rate<V: Real>(t: V, rate: V) -> V {
+    t * (t * rate).cosh_sinhc().1
+}
+
 #[simd]
 fn point<V: Real, D: Dim>(curve: &Lifted<V, D>, t: V) -> Local<V, D> {
     let (d, Lifted { x, y, c, rates, .. }) = (curve.x.d, curve);
-    let sinh_over_rate = |time: V, rate: V| time * (time * rate).cosh_sinhc().1;
     let (mut p, mut pull) = (Matrix::unset(d), Vector::<V, D>::zeros(d));
     for i in 0..d.get() {
         let (alpha, beta) = if curve.two_ended {

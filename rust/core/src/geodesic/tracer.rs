@@ -92,21 +92,16 @@ fn global<V: Real, D: Dim>(path: &Path<V, D>, origin: &[V], t: V) -> Local<V, D>
 fn write_point<V: Real, D: Dim>(traced: &Traced<V, D>, &t: &V, form: Form, out: &mut [V]) {
     let origin = traced.start.mean();
     let mut point = global(&traced.path, origin, t);
-    let mut replace = |lanes: V::Mask, mean: &[V], root: Matrix<V, D>| {
-        point.mean.replace(lanes, mean);
-        point.root.replace(lanes, &root);
-        point.inside = point.inside | lanes;
-    };
     match &traced.rest {
-        Ok(end) if t.eq(1.0).any() => replace(t.eq(1.0), end.mean(), end.factor().to_matrix()),
+        Ok(end) if t.eq(1.0).any() => point.replace(t.eq(1.0), end.mean(), end.factor().to_matrix()),
         Err(backwards) if t.lt(0.0).any() => {
             let before = global(backwards, origin, -t);
-            replace(t.lt(0.0), &before.mean, before.root);
+            point.replace(t.lt(0.0), &before.mean, before.root);
         }
         _ => {}
     }
     if t.eq(0.0).any() {
-        replace(t.eq(0.0), origin, traced.start.factor().to_matrix());
+        point.replace(t.eq(0.0), origin, traced.start.factor().to_matrix());
     }
     if form.is_factor() {
         Point::write(out, &point.mean, &point.root);

@@ -1,18 +1,23 @@
 //! The operations that the dense back end hands to faer.
 
+use faer::diag::Diag;
 use faer::dyn_stack::{MemBuffer, MemStack};
 use faer::linalg::cholesky::llt::factor::{cholesky_in_place, cholesky_in_place_scratch};
+use faer::linalg::evd::{ComputeEigenvectors, self_adjoint_evd, self_adjoint_evd_scratch};
 use faer::linalg::matmul::triangular::{BlockStructure, matmul};
 use faer::linalg::triangular_inverse::invert_lower_triangular;
 use faer::{Accum, MatMut, MatRef, Par};
 
 use super::matrix::Shape;
-use super::{Matrix, View};
+use super::{Matrix, Vector, View, gram, product};
 use crate::runtime::{checkpoint, ranges};
-use crate::simd::{Dim, Real, as_scalars, as_scalars_mut};
+use crate::simd::{Dim, Mask, Real, as_scalars, as_scalars_mut, simd};
 
 /// Full products above this size are made in bands of rows, to be interruptible.
 const BAND: usize = 512;
+/// faer's eigensolver cannot be interrupted, and beyond this size it takes too long for that.
+const LARGEST_EIGENPROBLEM: usize = 1100;
+const UNEQUAL_SQUARES: f64 = 1e10;
 
 fn borrow<'a, V: Real, D: Dim>(a: View<'a, V, D>) -> (MatRef<'a, f64>, BlockStructure) {
     let n = a.d.get();
@@ -63,6 +68,44 @@ fn cholesky_doubles(a: MatMut<f64>) -> bool {
 pub(super) fn invert_lower<V: Real, D: Dim>(inverse: &mut Matrix<V, D>, l: View<V, D>) {
     checkpoint();
     invert_lower_triangular(borrow_mut(inverse), borrow(l).0, Par::Seq);
+}
+
+/// Does nearly all the work of Jacobi's rotations at once, with the eigenvectors of the rows' inner products.
+/// It leaves rows alone that are orthogonal to within `cosine`, or so unequal that mixing them would lose digits.
+#[simd]
+pub(super) fn rotate_to_eigenvectors<V: Real, D: Dim>(
+    rows: &mut Matrix<V, D>,
+    last_column: &mut Vector<V, D>,
+    follower: Option<&mut Matrix<V, D>>,
+    cosine: f64,
+) {
+    let d = rows.d;
+    let squares = Vector::from_fn(d, |i| rows.view().row_norm_squared(i).add_product(last_column[i], last_column[i]));
+    let comparable = squares.largest().lt(squares.smallest() * UNEQUAL_SQUARES) & squares.smallest().gt(1e-200);
+    if d.get() > LARGEST_EIGENPROBLEM || !comparable.any() {
+        return;
+    }
+    let (mut inner, scale, mut oblique) = (gram(rows.view()), squares.largest().recip(), V::Mask::splat(false));
+    inner.update(|i, j, entry| entry.add_product(last_column[i], last_column[j]) * scale);
+    for i in 0..d.get() {
+        for j in 0..i {
+            oblique = oblique | inner[(i, j)].square().gt(inner[(i, i)] * inner[(j, j)] * cosine.powi(2));
+        }
+    }
+    let mut vectors = Matrix::unset(d);
+    if oblique.any() && eigenvectors(borrow(inner.view()).0, borrow_mut(&mut vectors).transpose_mut()) {
+        *rows = product(vectors.view(), rows.view());
+        *last_column = vectors.view().apply(last_column);
+        follower.into_iter().for_each(|follower| *follower = product(vectors.view(), follower.view()));
+    }
+}
+
+fn eigenvectors(a: MatRef<f64>, vectors: MatMut<f64>) -> bool {
+    let (n, mut values) = (a.nrows(), Diag::zeros(a.nrows()));
+    let mut scratch =
+        MemBuffer::new(self_adjoint_evd_scratch::<f64>(n, ComputeEigenvectors::Yes, Par::Seq, Default::default()));
+    self_adjoint_evd(a, values.as_mut(), Some(vectors), Par::Seq, MemStack::new(&mut scratch), Default::default())
+        .is_ok()
 }
 
 /// `out[i * n + j]` becomes the inner product of row `i` of `a` and row `j` of the `n` rows of `b`.

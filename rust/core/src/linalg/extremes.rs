@@ -4,7 +4,7 @@
 //! repeated eigenvalues slow the iteration down but cost no digits.
 
 use super::{Tridiagonal, Vector, sum};
-use crate::simd::{Dim, Elementary, Mask, Real, simd};
+use crate::simd::{Dim, Elementary, Mask, Real};
 
 const MAX_STEPS: usize = 200;
 const TOLERANCE: f64 = 1e-13;
@@ -25,18 +25,23 @@ impl<V: Real, N: Dim> Tridiagonal<V, N> {
     }
 }
 
-#[simd]
+#[inline(always)]
 fn both_ends<V: Real, N: Dim>(t: &Tridiagonal<V, N>) -> [V; 2] {
     let size = t.diagonal.d.get();
     let n = size as f64;
     // No eigenvalue is further from their mean than √(n − 1) standard deviations.
     let mean = sum(0..size, |i| t.diagonal[i]) * (1.0 / n);
-    let scatter =
-        sum(0..size, |i| (t.coupling[i] + t.coupling[i]).add_product(t.diagonal[i] - mean, t.diagonal[i] - mean));
+    let mut scatter = V::zero();
+    for i in 0..size {
+        scatter += (t.diagonal[i] - mean).mul_add(t.diagonal[i] - mean, t.coupling[i] + t.coupling[i]);
+    }
     let reach = (scatter * ((n - 1.0) / n)).sqrt();
     let mut x = [(mean - reach).max(0.0), mean + reach];
     if size <= 2 {
         return x;
+    }
+    if size == 3 {
+        x = cubic_ends(t, mean, reach);
     }
     let mut active = [reach.gt(0.0) & t.unit.gt(0.0); 2];
     let mut room = [reach + reach; 2];
@@ -66,6 +71,23 @@ fn both_ends<V: Real, N: Dim>(t: &Tridiagonal<V, N>) -> [V; 2] {
         }
     }
     [x[0].only_if(!active[0]), x[1].only_if(!active[1])]
+}
+
+/// Just outside the extreme roots of a cubic. Viète's formula alone would lose half the digits of a double root.
+#[inline(always)]
+fn cubic_ends<V: Real, N: Dim>(t: &Tridiagonal<V, N>, mean: V, reach: V) -> [V; 2] {
+    /// A polynomial that is above cos(⅔ acos w) on [0, 1], by less than 1e-6.
+    const VIETE: [f64; 7] =
+        [-0.0021434685, 0.0106231473, -0.0265383795, 0.0515480307, -0.1108230823, 0.5773334662, 0.5000003333];
+    let scale = reach.max(1e-50).recip();
+    let half_cosine = characteristic(&t.diagonal, &t.coupling, mean)[0] * (scale * scale * scale * 2.0);
+    let half = (mean * scale).mul_add(V::splat(4e-15), V::splat(0.5));
+    let (mut low, mut high) = (V::zero(), V::zero());
+    let (below, above) = ((half + half_cosine).min(1.0).sqrt(), (half - half_cosine).min(1.0).sqrt());
+    for coefficient in VIETE {
+        (low, high) = (low.mul_add(below, V::splat(coefficient)), high.mul_add(above, V::splat(coefficient)));
+    }
+    [mean.sub_product(reach, low).max(0.0), mean.add_product(reach, high)]
 }
 
 /// det(x − T), its derivative and half its second derivative, all times one positive factor.

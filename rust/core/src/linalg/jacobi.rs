@@ -1,6 +1,6 @@
 //! One-sided Jacobi rotations. They find small singular values to full relative accuracy when rows differ in scale.
 
-use super::{Matrix, NEGLIGIBLE_SQUARE, Vector, View, dot, product};
+use super::{Matrix, NEGLIGIBLE_SQUARE, Vector, View, dense, dot, product};
 use crate::runtime::checkpoint;
 use crate::simd::{Dim, Elementary, Mask, Real, simd};
 
@@ -26,18 +26,19 @@ pub(crate) fn orthogonalize_rows<V: Real, D: Dim>(
     // Norms and inner products are scaled after they are summed, so that the rows need not be.
     let scale = (size * (1.0 / WORKING_SQUARE)).unit_scale();
     let mut active = lanes & size.is_finite() & V::Mask::splat(n > 1);
+    if V::DENSE && active.any() {
+        dense::rotate_to_eigenvectors(rows, last_column, follower.as_deref_mut(), cosine);
+    }
+    let settled_square = cosine.powi(4).max(1e-28);
     for _ in 0..MAX_SWEEPS {
         if !active.any() {
             break;
         }
         let [mut oblique, mut slightly_oblique, mut wide_turn] = [V::Mask::splat(false); 3];
-        // The pairs on one anti-diagonal share no row, so their square roots and divisions overlap.
-        for index_sum in 1..2 * n - 2 {
-            if !D::FIXED && n > 32 && index_sum % 8 == 0 {
-                checkpoint();
-            }
-            for i in index_sum.saturating_sub(n - 1)..index_sum.div_ceil(2) {
-                let j = index_sum - i;
+        each_pair(
+            d,
+            #[inline(always)]
+            |i, j| {
                 let (x, y) = rows.two_rows_packets(i, j);
                 let [mut xx, mut yy, mut xy] = [V::Packet::splat(-0.0); 3];
                 for (&x, &y) in x.iter().zip(y.iter()) {
@@ -47,8 +48,16 @@ pub(crate) fn orthogonalize_rows<V: Real, D: Dim>(
                 let xx = V::total(xx).add_product(x_last, x_last);
                 let yy = V::total(yy).add_product(y_last, y_last);
                 let xy = V::total(xy).add_product(x_last, y_last) * scale;
-                let turning = active & xx.min(yy).gt(NEGLIGIBLE_SQUARE) & xy.square().gt(NEGLIGIBLE_SQUARE);
+                let present = xx.min(yy).gt(NEGLIGIBLE_SQUARE);
                 let (xx, yy) = (xx * scale, yy * scale);
+                // Against a much longer row, even a tiny cosine is a large part of some entry of the short one.
+                let settled = (xx * yy)
+                    .min(xx.min(yy).square() * 1e6)
+                    .mul_add(V::splat(settled_square), V::splat(NEGLIGIBLE_SQUARE));
+                let turning = active & present & xy.square().gt(settled);
+                if !turning.any() {
+                    return;
+                }
                 oblique = oblique | (turning & xy.square().gt(xx * yy * cosine.powi(2)));
                 slightly_oblique = slightly_oblique | (turning & xy.square().gt(xx * yy * cosine.powi(3)));
 
@@ -62,12 +71,35 @@ pub(crate) fn orthogonalize_rows<V: Real, D: Dim>(
                     let (x, y) = follower.two_rows_packets(i, j);
                     rotate(x, y, cos.spread(), sin.spread());
                 }
-            }
-        }
+            },
+        );
         // Rows of equal length turn through wide angles, which carries errors into pairs that were already done.
         active = oblique | (slightly_oblique & wide_turn);
     }
     Vector::from_fn(d, |i| rows.view().row_norm_squared(i).add_product(last_column[i], last_column[i]).only_if(!active))
+}
+
+/// By anti-diagonals, whose pairs share no row, so that their square roots and divisions overlap.
+#[inline(always)]
+fn each_pair<D: Dim>(d: D, mut visit: impl FnMut(usize, usize)) {
+    let n = d.get();
+    if const { D::FIXED && D::SIZE <= 4 } {
+        return d.pairs().each(
+            #[inline(always)]
+            |k| {
+                let (i, j) = [(0, 1), (0, 2), (1, 2), (0, 3), (1, 3), (2, 3)][k];
+                visit(i, j);
+            },
+        );
+    }
+    for index_sum in 1..2 * n - 2 {
+        if n > 32 && index_sum % 8 == 0 {
+            checkpoint();
+        }
+        for i in index_sum.saturating_sub(n - 1)..index_sum.div_ceil(2) {
+            visit(i, index_sum - i);
+        }
+    }
 }
 
 /// The smaller rotation that makes two vectors with these inner products orthogonal.
@@ -76,7 +108,8 @@ fn rotation<V: Real>(xx: V, yy: V, xy: V) -> (V, V) {
     let half_gap = (yy - xx) * 0.5;
     let radius = half_gap.square().add_product(xy, xy).sqrt();
     let adjacent = half_gap.abs() + radius;
-    let normalizer = ((radius + radius) * adjacent).sqrt().recip();
+    let square = (radius + radius) * adjacent;
+    let normalizer = square.sqrt() * square.recip();
     (adjacent * normalizer, xy.with_sign_of(half_gap) * normalizer)
 }
 

@@ -3,7 +3,7 @@
 use std::ops::{Index, IndexMut, Range};
 
 use super::vector::packet_count;
-use super::{Vector, dot, sum};
+use super::{Vector, dot};
 use crate::simd::{Dim, Mask, Real, Storage, as_packets_mut, carries_token, simd};
 
 pub(crate) struct Matrix<V: Real, D: Dim> {
@@ -109,10 +109,17 @@ impl<V: Real, D: Dim> Matrix<V, D> {
         (&mut before[i * stride..][..n], &mut after[..n])
     }
 
+    /// The first `count` packets of `ROWS` rows from `first`.
     #[inline(always)]
-    pub(super) fn row_packets(&mut self, i: usize) -> &mut [V::Packet] {
-        let (count, stride) = (packet_count::<V>(self.d.get()), packet_count::<V>(self.d.stride::<V>()));
-        &mut as_packets_mut(self.values_mut())[i * stride..][..count]
+    pub(super) fn rows_packets<const ROWS: usize>(&mut self, first: usize, count: usize) -> [&mut [V::Packet]; ROWS] {
+        let stride = packet_count::<V>(self.d.stride::<V>());
+        let mut rest = &mut as_packets_mut(self.values_mut())[first * stride..];
+        let mut rows: [&mut [V::Packet]; ROWS] = std::array::from_fn(|_| Default::default());
+        for row in &mut rows {
+            let (this, after) = rest.split_at_mut(stride);
+            (*row, rest) = (&mut this[..count], after);
+        }
+        rows
     }
 
     /// Rows `i < j`, in packets.
@@ -223,7 +230,14 @@ impl<'a, V: Real, D: Dim> View<'a, V, D> {
 
     #[inline(always)]
     pub fn to_matrix(self) -> Matrix<V, D> {
-        Matrix::from_fn(self.d, |i, j| self[(i, j)])
+        if self.transposed {
+            return Matrix::from_fn(self.d, |i, j| self[(i, j)]);
+        }
+        let mut copy = Matrix::unset(self.d);
+        for i in 0..self.d.get() {
+            copy.row_mut(i).copy_from_slice(self.row(i));
+        }
+        copy
     }
 
     /// The product with a vector.
@@ -255,7 +269,11 @@ impl<'a, V: Real, D: Dim> View<'a, V, D> {
     /// The squared Frobenius norm.
     #[inline(always)]
     pub fn norm_squared(self) -> V {
-        sum(0..self.d.get(), |i| self.row_norm_squared(i))
+        let mut total = V::splat(-0.0);
+        for i in 0..self.d.get() {
+            total += self.row_norm_squared(i);
+        }
+        total
     }
 
     /// The lanes in which two matrices are the same.

@@ -1,7 +1,7 @@
 //! All eigenvalues of a tridiagonal matrix, by a QR iteration that needs no square roots in its sweeps.
 
 use super::{Tridiagonal, Vector};
-use crate::simd::{Dim, Elementary, Mask, Real, simd};
+use crate::simd::{Dim, Elementary, Mask, Real};
 
 const MAX_SWEEPS: usize = 60;
 /// Dropping a coupling changes any smooth sum over the spectrum only to first order in its square.
@@ -20,24 +20,19 @@ impl<V: Real, N: Dim> Tridiagonal<V, N> {
     }
 }
 
-#[simd]
+#[inline(always)]
 fn diagonalize<V: Real, N: Dim>(t: &mut Tridiagonal<V, N>) {
-    let (a, b) = (&mut *t.diagonal, &mut *t.coupling);
+    let (n, a, b) = (t.diagonal.d, &mut *t.diagonal, &mut *t.coupling);
     let mut unit = t.unit;
-    for last in (2..a.len()).rev() {
-        let mut active = unit.gt(0.0);
-        for _ in 0..MAX_SWEEPS {
-            let negligible =
-                (a[last] * a[last - 1]).abs().mul_add(V::splat(DEFLATION), V::splat(4.0 * WEAKEST_COUPLING));
-            active = active & b[last - 1].gt(negligible);
-            if !active.any() {
-                break;
+    n.each(
+        #[inline(always)]
+        |found| {
+            let last = n.get() - 1 - found;
+            if last >= 2 {
+                unit = unit.only_if(deflate(&mut a[..=last], &mut b[..last], unit.gt(0.0)));
             }
-            let shift = a[last] + push_apart(a[last], a[last - 1], b[last - 1]);
-            sweep(&mut a[..=last], &mut b[..last], shift, active);
-        }
-        unit = unit.only_if(!active);
-    }
+        },
+    );
     if a.len() > 1 {
         let push = push_apart(a[0], a[1], b[0].max(WEAKEST_COUPLING));
         a[0] += push;
@@ -46,6 +41,21 @@ fn diagonalize<V: Real, N: Dim>(t: &mut Tridiagonal<V, N>) {
     for value in a {
         *value *= unit;
     }
+}
+
+/// Sweeps until the last coupling is negligible, and returns the lanes in which it is.
+#[inline(always)]
+fn deflate<V: Real>(a: &mut [V], b: &mut [V], mut active: V::Mask) -> V::Mask {
+    let last = b.len();
+    for _ in 0..MAX_SWEEPS {
+        let negligible = (a[last] * a[last - 1]).abs().mul_add(V::splat(DEFLATION), V::splat(4.0 * WEAKEST_COUPLING));
+        active = active & b[last - 1].gt(negligible);
+        if !active.any() {
+            break;
+        }
+        sweep(a, b, a[last] + push_apart(a[last], a[last - 1], b[last - 1]), active);
+    }
+    !active
 }
 
 /// How far the nearer eigenvalue of a 2×2 matrix is from its diagonal entry `own`.

@@ -12,9 +12,15 @@ pub(crate) struct Vector<V: Real, D: Dim> {
 carries_token!(Vector<V, D>);
 
 impl<V: Real, D: Dim> Vector<V, D> {
+    /// A vector whose entries are yet to be written.
+    #[inline(always)]
+    pub fn unset(d: D) -> Self {
+        Self { storage: Storage::reserve(d.stride::<V>()), d }
+    }
+
     #[inline(always)]
     pub fn from_fn(d: D, mut entry: impl FnMut(usize) -> V) -> Self {
-        let mut vector = Self { storage: Storage::reserve(d.stride::<V>()), d };
+        let mut vector = Self::unset(d);
         for (i, value) in vector.iter_mut().enumerate() {
             *value = entry(i);
         }
@@ -124,6 +130,12 @@ pub(crate) fn dot<V: Real>(x: &[V], y: &[V]) -> V {
         total = total.add_product(x[k], y[k]);
     }
     total
+}
+
+/// The same, over whole packets.
+#[inline(always)]
+pub(super) fn packet_dot<V: Real>(x: &[V::Packet], y: &[V::Packet]) -> V {
+    V::total(dot(x, y))
 }
 
 /// How many packets cover `len` entries.

@@ -20,11 +20,6 @@ fn relative<V: Real, D: Dim, N: Dim>(a: Normal<V, D>, b: Normal<V, D>, n: N) -> 
     Tridiagonal::new(n, gram(c.lower()), &u)
 }
 
-#[simd]
-fn extremes<V: Real, D: Dim, N: Dim>(a: Normal<V, D>, b: Normal<V, D>, n: N) -> Extremes<V> {
-    relative(a, b, n).extremes()
-}
-
 /// λmin and λmax. Where rounding hides λmin, it is the reciprocal of the reversed pair's λmax.
 #[inline(always)]
 fn extreme_eigenvalues<V: Real, D: Dim, N: Dim>(a: Normal<V, D>, b: Normal<V, D>, n: N) -> (V, V) {
@@ -35,6 +30,11 @@ fn extreme_eigenvalues<V: Real, D: Dim, N: Dim>(a: Normal<V, D>, b: Normal<V, D>
         smallest = hidden.select(extremes(b, a, n).largest.recip(), smallest);
     }
     (smallest, largest)
+}
+
+#[simd]
+fn extremes<V: Real, D: Dim, N: Dim>(a: Normal<V, D>, b: Normal<V, D>, n: N) -> Extremes<V> {
+    relative(a, b, n).extremes()
 }
 
 /// Below this, a distance between n×n matrices has lost digits to the rounding of eigenvalues near 1.
@@ -102,7 +102,7 @@ pub(super) struct Hilbert;
 
 impl Stage for Hilbert {
     type Setting = Measure;
-    const FIXED_UP_TO: usize = 5;
+    const FIXED_UP_TO: usize = 8;
 
     #[simd]
     fn run<V: Real, D: Dim>(a: Normal<V, D>, b: &[V], _: Measure, out: &mut [V]) {
@@ -121,7 +121,7 @@ pub(super) struct CalvoOller;
 
 impl Stage for CalvoOller {
     type Setting = Measure;
-    const FIXED_UP_TO: usize = 4;
+    const FIXED_UP_TO: usize = 8;
 
     #[simd]
     fn run<V: Real, D: Dim>(a: Normal<V, D>, b: &[V], _: Measure, out: &mut [V]) {
@@ -218,7 +218,11 @@ pub(crate) fn careful_logs<V: Real, D: Dim>(a: Normal<V, D>, b: Normal<V, D>, n:
         let shift = (shifted.lower().norm_squared() * 4.0).sqrt();
         (0..n).for_each(|i| shifted[(i, i)] += shift);
         let tridiagonal = Tridiagonal::new(n, shifted, &[]);
-        let log = |value: V| (near & size.gt(0.0)).select(((value - shift) / scale).ln_1p(), V::zero());
+        let (moved, unit) = (near & size.gt(0.0), scale.recip());
+        let log = std::convert::identity(
+            #[inline(always)]
+            |value: V| moved.select(((value - shift) * unit).ln_1p(), V::zero()),
+        );
         let ends = tridiagonal.extremes();
         let squares = tridiagonal.eigenvalues().map(log).norm_squared();
         logs = Logs { low: log(ends.smallest), high: log(ends.largest), squares };

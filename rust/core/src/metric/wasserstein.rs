@@ -17,7 +17,7 @@ pub(super) struct Fast;
 
 impl Stage for Fast {
     type Setting = Measure;
-    const FIXED_UP_TO: usize = 5;
+    const FIXED_UP_TO: usize = 8;
 
     /// The trace form: ‖L₀ − L₁Q‖² = tr Σ₀ + tr Σ₁ − 2 Σ σᵢ(L₁ᵀL₀).
     #[simd]

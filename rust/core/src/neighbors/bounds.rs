@@ -6,7 +6,7 @@
 use std::f64::consts::{FRAC_1_SQRT_2, SQRT_2};
 
 use crate::Metric;
-use crate::linalg::{Vector, gram, product, sum};
+use crate::linalg::{Vector, dot, gram, product, sum};
 use crate::prepared::{Normal, Stage};
 use crate::simd::{Dim, Elementary, Mask, Real, simd};
 
@@ -88,9 +88,8 @@ impl Stage for ToGaussians {
         let (other, d) = (Normal::new(query.d, other), query.d.get());
         let delta = query.offset(other);
         if reach.metric == Metric::Wasserstein {
-            let deviations =
-                |normal: Normal<V, D>| Vector::from_fn(query.d, |i| normal.factor().row_norm_squared(i).sqrt());
-            let (own, others) = (deviations(query), deviations(other));
+            let own = Vector::from_fn(query.d, |i| query.factor().row_norm_squared(i).sqrt());
+            let others = Vector::from_fn(query.d, |i| other.factor().row_norm_squared(i).sqrt());
             let shapes = sum(0..d, |i| ((own[i] - others[i]).abs() - own[i] * 1e-14).max(0.0).square());
             out[0] = safe((delta.norm_squared() + shapes).sqrt());
             return;
@@ -102,15 +101,15 @@ impl Stage for ToGaussians {
             out[0] = safe(bound(reach.metric, evidence));
             return;
         }
-        let hopeless = |condition: V| (condition * (1.0 - 4.0 * SLACK)).gt(reach.condition);
+        let hopeless = reach.condition * (1.0 + 4.0 * SLACK);
         out[0] = V::splat(f64::INFINITY);
-        if !(!hopeless((uu + 1.0) * (vv + 1.0))).any() {
+        if !(!((uu + 1.0) * (vv + 1.0)).gt(hopeless)).any() {
             return;
         }
         let (forward, backward) = (Moments::new(query, other, &u), Moments::new(other, query, &v));
         evidence.growth = forward.largest_at_least(&backward);
         evidence.shrinkage = backward.largest_at_least(&forward);
-        if !(!hopeless(evidence.growth * evidence.shrinkage)).any() {
+        if !(!(evidence.growth * evidence.shrinkage).gt(hopeless)).any() {
             return;
         }
         let mut lower = bound(reach.metric, evidence);
@@ -133,11 +132,16 @@ struct Moments<V> {
 impl<V: Real> Moments<V> {
     #[inline(always)]
     fn new<D: Dim>(a: Normal<V, D>, b: Normal<V, D>, u: &Vector<V, D>) -> Self {
-        let (d, m) = (a.d.get(), gram(product(a.inverse(), b.factor()).lower()));
-        let entry = |i: usize, j: usize| m[(i, j)].add_product(u[i], u[j]);
-        let mean = (sum(0..d, |i| entry(i, i)) + 1.0) * (1.0 / (d + 1) as f64);
-        let across = sum(1..d, |i| sum(0..i, |j| entry(i, j).square())) + u.norm_squared();
-        let scatter = sum(0..d, |i| (entry(i, i) - mean).square()) + (mean - 1.0).square() + (across + across);
+        let (d, mut m) = (a.d.get(), gram(product(a.inverse(), b.factor()).lower()));
+        let (mut trace, mut across) = (V::one(), u.norm_squared());
+        for i in 0..d {
+            for j in 0..=i {
+                m[(i, j)] = m[(i, j)].add_product(u[i], u[j]);
+            }
+            (trace, across) = (trace + m[(i, i)], across + dot(&m.row(i)[..i], m.row(i)));
+        }
+        let mean = trace * (1.0 / (d + 1) as f64);
+        let scatter = sum(0..d, |i| (m[(i, i)] - mean).square()) + (mean - 1.0).square() + (across + across);
         let variance = scatter * (1.0 / (d + 1) as f64);
         Self { mean, variance, ceiling: (mean + (variance * d as f64).sqrt()) * (1.0 + SLACK) }
     }
@@ -167,7 +171,8 @@ impl Stage for ToBoxes {
         let mut evidence = Evidence { uu: V::zero(), vv: V::zero(), growth: V::one(), shrinkage: V::one() };
         let mut direct = V::zero();
         for i in 0..d.get() {
-            let [low, high, narrowest, widest] = [0, 1, 2, 3].map(|k| boxes[BOX_SLOTS * i + k]);
+            let (low, high) = (boxes[BOX_SLOTS * i], boxes[BOX_SLOTS * i + 1]);
+            let (narrowest, widest) = (boxes[BOX_SLOTS * i + 2], boxes[BOX_SLOTS * i + 3]);
             let (low, high, variance) =
                 (low - query.mean()[i], high - query.mean()[i], query.factor().row_norm_squared(i));
             let gap = low.max(-high).max(0.0).square();

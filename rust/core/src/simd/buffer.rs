@@ -25,6 +25,20 @@ impl Aligned {
     }
 }
 
+/// Asks for huge pages, as NumPy does: first touching small ones takes longer than the cheap kernels do.
+#[cfg_attr(not(target_os = "linux"), expect(unused_variables))]
+pub(crate) fn prefer_huge_pages<T>(values: &mut [T]) {
+    #[cfg(target_os = "linux")]
+    if size_of_val(values) >= 1 << 22 {
+        let start = values.as_mut_ptr().cast::<u8>();
+        let skipped = start.align_offset(1 << 16);
+        // SAFETY: the range lies within `values`, and this advice changes no content.
+        unsafe {
+            libc::madvise(start.add(skipped).cast(), (size_of_val(values) - skipped) & !0xffff, libc::MADV_HUGEPAGE)
+        };
+    }
+}
+
 thread_local! {
     static SPARE: RefCell<Vec<Aligned>> = const { RefCell::new(Vec::new()) };
 }

@@ -4,7 +4,9 @@ use super::buffer::LINE;
 use super::{Pooled, Real};
 
 pub(crate) trait Dim: Copy + 'static {
-    const FIXED: bool;
+    /// The size, or 0 if it is known only at run time.
+    const SIZE: usize;
+    const FIXED: bool = Self::SIZE > 0;
     /// One more.
     type Next: Dim;
     /// The number of entries below the diagonal.
@@ -19,6 +21,24 @@ pub(crate) trait Dim: Copy + 'static {
     #[inline(always)]
     fn stride<V: Real>(self) -> usize {
         row_stride(self.get(), V::WIDTH)
+    }
+
+    /// Calls `step` on `0..size`. A fixed size gets a copy for each index, in which the inner loops have fixed bounds.
+    #[inline(always)]
+    fn each(self, mut step: impl FnMut(usize)) {
+        macro_rules! unrolled {
+            ($($index:literal)*) => {$(
+                if const { $index < Self::SIZE } {
+                    step($index);
+                }
+            )*};
+        }
+        unrolled!(0 1 2 3 4 5 6 7 8);
+        if const { !Self::FIXED } {
+            for index in 0..self.get() {
+                step(index);
+            }
+        }
     }
 
     #[inline(always)]
@@ -94,7 +114,7 @@ pub(crate) struct Fixed<const SIZE: usize>;
 macro_rules! fixed {
     ($($size:literal: $next:ty, $pairs:ty;)*) => {$(
         impl Dim for Fixed<$size> {
-            const FIXED: bool = true;
+            const SIZE: usize = $size;
             type Next = $next;
             type Pairs = $pairs;
             type Row<V: Real> = [V; $size];
@@ -121,11 +141,12 @@ fixed! {
     5: Fixed<6>, usize;
     6: Fixed<7>, usize;
     7: Fixed<8>, usize;
-    8: usize, usize;
+    8: Fixed<9>, usize;
+    9: usize, usize;
 }
 
 impl Dim for usize {
-    const FIXED: bool = false;
+    const SIZE: usize = 0;
     type Next = usize;
     type Pairs = usize;
     type Row<V: Real> = Pooled<V>;

@@ -12,7 +12,9 @@ mod lanes;
 mod real;
 mod single;
 
-pub(crate) use buffer::{Pooled, as_lanes, as_lanes_mut, as_packets, as_packets_mut, as_scalars, as_scalars_mut};
+pub(crate) use buffer::{
+    Pooled, as_lanes, as_lanes_mut, as_packets, as_packets_mut, as_scalars, as_scalars_mut, prefer_huge_pages,
+};
 pub(crate) use dim::{Dim, Storage};
 pub(crate) use dispatch::{Backend, Visitor};
 pub use dispatch::{DENSE_FROM, SimdLevel};

@@ -24,16 +24,25 @@ fn skew<V: Real, D: Dim>(a: &Matrix<V, D>) -> Matrix<V, D> {
     Matrix::from_fn(a.d, |i, j| a[(i, j)] - a[(j, i)])
 }
 
+#[inline(always)]
+fn entrywise<V: Real, D: Dim>(a: &Matrix<V, D>, b: &Matrix<V, D>) -> Matrix<V, D> {
+    Matrix::from_fn(a.d, |i, j| a[(i, j)] * b[(i, j)])
+}
+
 /// The inner product of skew matrices, over the entries below the diagonal.
 #[inline(always)]
 fn inner<V: Real, D: Dim>(a: &Matrix<V, D>, b: &Matrix<V, D>) -> V {
-    sum(1..a.d.get(), |i| dot(&a.row(i)[..i], b.row(i)))
+    sum(
+        1..a.d.get(),
+        #[inline(always)]
+        |i| dot(&a.row(i)[..i], b.row(i)),
+    )
 }
 
 impl<V: Real, D: Dim> Preconditioned<V, D> {
     #[inline(always)]
-    pub fn new(lift: &Lift<V, D>, r: &Matrix<V, D>, lanes: V::Mask) -> Self {
-        choose_basis(lift, r, lanes)
+    pub fn new(lift: &Lift<V, D>, r: &Matrix<V, D>, basis: &mut Option<Matrix<V, D>>, lanes: V::Mask) -> Self {
+        choose_basis(lift, r, basis, lanes)
     }
 
     #[inline(always)]
@@ -57,27 +66,43 @@ impl<V: Real, D: Dim> Preconditioned<V, D> {
     #[inline(always)]
     fn inverse_diagonal(&self, Curvature { p, q }: &Curvature<V, D>) -> Matrix<V, D> {
         let d = p.d;
-        let entrywise = |a: &Matrix<V, D>, b: &Matrix<V, D>| Matrix::from_fn(d, |i, j| a[(i, j)] * b[(i, j)]);
         let mixed = entrywise(&self.z, &self.zr);
         let straight =
             product(product(entrywise(&self.z, &self.z).view(), p.view()).view(), entrywise(&self.zr, &self.zr).t());
         let crossed = product(product(mixed.view(), q.view()).view(), mixed.t());
-        Matrix::from_fn(d, |i, j| {
-            let both = straight[(i, j)] + straight[(j, i)];
-            (both - (crossed[(i, j)] + crossed[(j, i)])).abs().max(both.abs() * 0.01).max(1e-300).recip()
-        })
+        Matrix::from_fn(
+            d,
+            #[inline(always)]
+            |i, j| {
+                let both = straight[(i, j)] + straight[(j, i)];
+                (both - (crossed[(i, j)] + crossed[(j, i)])).abs().max(both.abs() * 0.01).max(1e-300).recip()
+            },
+        )
     }
 }
 
-/// The rows of Z are the eigenvectors of the symmetric part of R diag(√(g/σ)).
+/// The rows of Z are the eigenvectors of the symmetric part of R diag(√(g/σ)). ZUᵀ changes little from step to
+/// step, so it is kept in `basis`.
 #[simd]
 #[inline(never)]
-fn choose_basis<V: Real, D: Dim>(lift: &Lift<V, D>, r: &Matrix<V, D>, lanes: V::Mask) -> Preconditioned<V, D> {
+fn choose_basis<V: Real, D: Dim>(
+    lift: &Lift<V, D>,
+    r: &Matrix<V, D>,
+    basis: &mut Option<Matrix<V, D>>,
+    lanes: V::Mask,
+) -> Preconditioned<V, D> {
     let d = r.d;
-    let weights = Vector::from_fn(d, |i| (lift.g[i] / lift.cosh[i]).sqrt());
-    let mut rows = Matrix::from_fn(d, |i, j| (r[(i, j)] * weights[j]).add_product(r[(j, i)], weights[i]));
-    let mut z = Matrix::identity(d);
-    orthogonalize_rows(&mut rows, &mut Vector::zeros(d), Some(&mut z), lanes, BASIS_COSINE);
+    let basis = match basis {
+        Some(basis) => basis,
+        None => {
+            let weights = Vector::from_fn(d, |i| (lift.g[i] * lift.sech[i]).sqrt());
+            let mut rows = Matrix::from_fn(d, |i, j| (r[(i, j)] * weights[j]).add_product(r[(j, i)], weights[i]));
+            let basis = basis.insert(lift.left.view().to_matrix());
+            orthogonalize_rows(&mut rows, &mut Vector::zeros(d), Some(basis), lanes, BASIS_COSINE);
+            basis
+        }
+    };
+    let z = product(basis.view(), lift.left.t());
     let zr = product(z.view(), r.view());
     let downhill = skew(&product(Matrix::from_fn(d, |i, j| -z[(i, j)] * lift.g[j]).view(), zr.t()));
     Preconditioned { z, zr, downhill }
@@ -94,9 +119,8 @@ fn solve<V: Real, D: Dim>(
 ) -> Step<V, D> {
     let d = system.z.d;
     let inverse_diagonal = system.inverse_diagonal(curvature);
-    let precondition = |residual: &Matrix<V, D>| Matrix::from_fn(d, |i, j| residual[(i, j)] * inverse_diagonal[(i, j)]);
     let (mut w, mut residual) = (Matrix::<V, D>::zeros(d), system.downhill.view().to_matrix());
-    let mut direction = precondition(&residual);
+    let mut direction = entrywise(&residual, &inverse_diagonal);
     let mut size = inner(&residual, &direction);
     // Far from the minimum a rough step is as good as an exact one.
     let enough = (size * (size / f).min(0.01)).max(accuracy.min(size * 0.01));
@@ -111,7 +135,7 @@ fn solve<V: Real, D: Dim>(
         decrement = active.select(decrement.add_product(length, size).only_if(bend.gt(0.0)), decrement);
         w.update(|i, j, entry| active.select(entry.add_product(length, direction[(i, j)]), entry));
         residual.update(|i, j, entry| entry.sub_product(length, image[(i, j)]));
-        let preconditioned = precondition(&residual);
+        let preconditioned = entrywise(&residual, &inverse_diagonal);
         let next_size = inner(&residual, &preconditioned);
         let memory = next_size / size;
         direction.update(|i, j, entry| preconditioned[(i, j)].add_product(memory, entry));

@@ -9,6 +9,7 @@ use crate::simd::{Dim, Mask, Real, simd};
 /// A descent that is still above its rival after this many steps is crawling along a valley, towards some other start.
 const TRIAL_STEPS: usize = 20;
 const MAX_STEPS: usize = 2000;
+const STEPS_PER_BASIS: usize = 4;
 const MOST_OTHER_STARTS: usize = 4;
 /// No second geodesic has been seen while the largest tᵢ was below 7.
 const OTHER_STARTS_BEYOND: f64 = 6.0;
@@ -76,7 +77,7 @@ fn descend<V: Real, D: Dim>(
     let (tolerance, cosine) = if goal == Goal::Direction { (1e-15, CONVERGED_COSINE) } else { (2e-9, 1e-4) };
     let (mut value, mut largest_t, mut decrement) = (V::splat(f64::INFINITY), V::zero(), V::zero());
     let (mut left, mut change, mut length) = (Matrix::identity(d), Matrix::zeros(d), V::one());
-    let mut trust = Trust { decrement: V::zero(), damping: V::splat(0.25) };
+    let mut trust = Trust { decrement: V::zero(), damping: V::splat(0.25), basis: None };
     for iteration in 0..MAX_STEPS {
         let trial = Matrix::from_fn(d, |i, j| x[(i, j)].add_product(length, change[(i, j)]));
         let lift = fibre.lift(&trial, left, active, cosine);
@@ -97,13 +98,21 @@ fn descend<V: Real, D: Dim>(
             trust.decrement = accepted.select(after_success, trust.decrement);
         }
 
+        if iteration % STEPS_PER_BASIS == 0 {
+            trust.basis = None;
+        }
+        let previous = length.eq(1.0).select(decrement, V::zero());
         let (next, undamped) = step(fibre, &lift, f, f * (tolerance * 1e-4), &mut trust, accepted);
         change.replace(accepted, &next.change);
         decrement = accepted.select(next.decrement, decrement);
         length = accepted.select(V::one(), length * 0.3);
 
         let predicted = value - decrement * 0.5;
-        let converged = accepted & decrement.le(value * undamped.select(V::splat(tolerance), V::splat(1e-18)));
+        // Convergence is quadratic, so the last two decrements tell the error of the prediction.
+        let foreseen =
+            decrement.le(value * (tolerance * 2e3)) & decrement.square().le(value * previous * (tolerance * 5e-3));
+        let converged =
+            accepted & ((undamped & (foreseen | decrement.le(value * tolerance))) | decrement.le(value * 1e-18));
         let same_as_rival = decrement.le(value * 1e-5) & predicted.add_product(decrement, decrement.sqrt()).ge(rival);
         let above_rival = decrement.le(0.3) & (value - decrement * 4.0).gt(rival);
         let crawling = value.ge(rival) & V::Mask::splat(iteration >= TRIAL_STEPS);

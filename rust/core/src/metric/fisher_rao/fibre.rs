@@ -21,14 +21,17 @@ impl<V: Real, D: Dim> Mirror<V, D> {
     fn new(x: &Vector<V, D>) -> Self {
         let (square, largest) = (x.norm_squared(), x.map(V::abs).largest());
         let (norm, negligible) = (square.sqrt(), square.le(NEGLIGIBLE_SQUARE));
-        let mut placed = negligible;
-        let image = Vector::from_fn(x.d, |i| {
+        let (mut placed, mut image) = (negligible, Vector::<V, D>::unset(x.d));
+        for i in 0..x.d.get() {
             let here = x[i].abs().eq(largest) & !placed;
-            placed = placed | here;
-            here.select(-norm.with_sign_of(x[i]), V::zero())
-        });
+            (placed, image[i]) = (placed | here, here.select(-norm.with_sign_of(x[i]), V::zero()));
+        }
         let scale = negligible.select(V::zero(), square.add_product(norm, largest).sqrt().recip());
-        Self { w: Vector::from_fn(x.d, |i| (x[i] - image[i]) * scale), image }
+        let mut w = x.map(|entry| entry * scale);
+        for i in 0..x.d.get() {
+            w[i] = w[i].sub_product(image[i], scale);
+        }
+        Self { w, image }
     }
 
     /// Multiplies by the reflection from the right.
@@ -52,9 +55,13 @@ impl<V: Real, D: Dim> Mirror<V, D> {
         for i in 0..d.get() {
             right[i] = right[i].sub_product(inner, w[i]);
         }
-        Matrix::from_fn(d, |i, j| {
-            (if i == j { diagonal[i] } else { V::zero() }).sub_product(w[i], left[j]).sub_product(right[i], z[j])
-        })
+        Matrix::from_fn(
+            d,
+            #[inline(always)]
+            |i, j| {
+                (if i == j { diagonal[i] } else { V::zero() }).sub_product(w[i], left[j]).sub_product(right[i], z[j])
+            },
+        )
     }
 }
 
@@ -84,6 +91,8 @@ pub(crate) struct Lift<V: Real, D: Dim> {
     pub t: Vector<V, D>,
     pub sinh_squared: Vector<V, D>,
     pub cosh: Vector<V, D>,
+    pub sech: Vector<V, D>,
+    pub csch: Vector<V, D>,
     /// 2t / sinh t, the derivative of t² by cosh t.
     pub g: Vector<V, D>,
 }
@@ -146,17 +155,20 @@ fn lift<V: Real, D: Dim>(
     let mut last_column = left.view().apply(&fibre.rows.image).map(|entry| entry * FRAC_1_SQRT_2);
     let sinh_squared = orthogonalize_rows(&mut rows, &mut last_column, Some(&mut left), lanes, cosine);
 
-    let [mut t, mut cosh, mut g] = [(); 3].map(|()| Vector::zeros(d));
+    let (mut t, mut cosh, mut g) = (Vector::unset(d), Vector::unset(d), Vector::unset(d));
+    let (mut sech, mut csch) = (Vector::unset(d), Vector::unset(d));
     let mut right = product(left.view(), fibre.c.view());
     for i in 0..d.get() {
-        let sinh = sinh_squared[i].sqrt();
-        cosh[i] = (sinh_squared[i] + 1.0).sqrt();
-        t[i] = (sinh + sinh_squared[i] / (cosh[i] + 1.0)).ln_1p();
-        g[i] = sinh.gt(0.0).select((t[i] + t[i]) / sinh, V::splat(2.0));
-        let reciprocal = cosh[i].recip();
+        let (h, sinh) = (sinh_squared[i], sinh_squared[i].sqrt());
+        cosh[i] = (h + 1.0).sqrt();
+        let both = (sinh.max(1e-200) * cosh[i]).recip();
+        (sech[i], csch[i]) = (both * sinh.max(1e-200), both * cosh[i]);
+        let cosh_excess = h.lt(1e-4).select(h * (h * (h * 0.0625 - 0.125) + 0.5), cosh[i] - 1.0);
+        t[i] = (sinh + cosh_excess).ln_1p();
+        g[i] = sinh.gt(1e-200).select((t[i] + t[i]) * csch[i], V::splat(2.0));
         for (entry, &rest) in right.row_mut(i).iter_mut().zip(rows.row(i)) {
-            *entry = (*entry + rest) * reciprocal;
+            *entry = (*entry + rest) * sech[i];
         }
     }
-    Lift { left, right, t, sinh_squared, cosh, g }
+    Lift { left, right, t, sinh_squared, cosh, sech, csch, g }
 }

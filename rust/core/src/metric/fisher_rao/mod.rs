@@ -27,7 +27,7 @@ pub(super) struct Distance<const OTHER_STARTS: bool>;
 
 impl<const OTHER_STARTS: bool> Stage for Distance<OTHER_STARTS> {
     type Setting = Measure;
-    const FIXED_UP_TO: usize = 4;
+    const FIXED_UP_TO: usize = 5;
 
     /// NaN where the descent did not converge, and infinite where the pair is beyond the range of doubles.
     #[simd]

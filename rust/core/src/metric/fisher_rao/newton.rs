@@ -36,9 +36,11 @@ impl<V: Real, D: Dim> Curvature<V, D> {
     fn exact(lift: &Lift<V, D>) -> Self {
         let (d, h, sigma, g) = (lift.g.d, &lift.sinh_squared, &lift.cosh, &lift.g);
         let (mut p, mut q) = (Matrix::unset(d), Matrix::unset(d));
-        let g_over_sigma = Vector::from_fn(d, |i| g[i] / sigma[i]);
+        let g_over_sigma = Vector::from_fn(d, |i| g[i] * lift.sech[i]);
         for i in 0..d.get() {
-            let second = h[i].gt(1e-7).select(V::splat(2.0).sub_product(g[i], sigma[i]) / h[i], V::splat(-2.0 / 3.0));
+            let second = h[i]
+                .gt(1e-7)
+                .select(V::splat(2.0).sub_product(g[i], sigma[i]) * lift.csch[i].square(), V::splat(-2.0 / 3.0));
             p[(i, i)] = (second + g_over_sigma[i]) * 0.5;
             q[(i, i)] = (second - g_over_sigma[i]) * 0.5;
             for j in 0..i {
@@ -62,11 +64,13 @@ impl<V: Real, D: Dim> Curvature<V, D> {
 }
 
 /// How far the quadratic model is believed.
-pub(super) struct Trust<V> {
+pub(super) struct Trust<V: Real, D: Dim> {
     /// The largest decrement that a step may promise.
     pub decrement: V,
     /// The damping that the last damped step needed.
     pub damping: V,
+    /// The preconditioner's basis, while it is still good.
+    pub basis: Option<Matrix<V, D>>,
 }
 
 /// The step in X, and the lanes in which it is Newton's own. It need only be right to `accuracy`, in units of f.
@@ -76,11 +80,15 @@ pub(super) fn step<V: Real, D: Dim>(
     lift: &Lift<V, D>,
     f: V,
     accuracy: V,
-    trust: &mut Trust<V>,
+    trust: &mut Trust<V, D>,
     lanes: V::Mask,
 ) -> (Step<V, D>, V::Mask) {
     let r = product(product(lift.left.view(), fibre.n.view()).view(), lift.right.t());
-    let iterative = (!D::FIXED && fibre.d.get() > DIRECT_UP_TO).then(|| Preconditioned::new(lift, &r, lanes));
+    let iterative = if const { D::FIXED } {
+        None
+    } else {
+        (fibre.d.get() > DIRECT_UP_TO).then(|| Preconditioned::new(lift, &r, &mut trust.basis, lanes))
+    };
     let mut curvature = Curvature::exact(lift);
     let mut step = Step { change: Matrix::zeros(fibre.d), decrement: V::zero() };
     let (mut wanted, mut undamped, mut damping) = (lanes, lanes, V::zero());

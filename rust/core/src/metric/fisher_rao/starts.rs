@@ -75,11 +75,13 @@ fn rank<V: Real, D: Dim>(fibre: &Fibre<V, D>) -> Starts<V, D> {
             let top = (uv * 0.5 / weight).add_product(uu.sqrt(), vv.sqrt() * 0.25).ln();
             let rest = (taken[0] + taken[1] - top + (weight * 0.5).ln_1p()).max(0.0);
             let growth = t_squared(top) + t_squared(rest) - t_squared(taken[0]) - t_squared(taken[1]);
-            excess[(first, last)] = (weight * (taken[0].max(taken[1]) + 2.0)).ge(LOWEST_RIDGE).select(growth, V::splat(f64::INFINITY));
+            excess[(first, last)] =
+                (weight * (taken[0].max(taken[1]) + 2.0)).ge(LOWEST_RIDGE).select(growth, V::splat(f64::INFINITY));
         }
     }
     // The best partitions of the axes before each cut and after it, by dynamic programming.
-    let [mut head, mut tail, mut cut_before, mut cut_after] = [(); 4].map(|()| Vector::<V, D>::zeros(d));
+    let (mut head, mut cut_before) = (Vector::<V, D>::zeros(d), Vector::zeros(d));
+    let (mut tail, mut cut_after) = (Vector::<V, D>::zeros(d), Vector::zeros(d));
     for cut in 1..n {
         head[cut] = V::splat(f64::INFINITY);
         for other in 0..cut {
