@@ -187,7 +187,7 @@ class Mixture:
             - "kl": Runnalls' ½(w log det Σ − w₀ log det Σ₀ − w₁ log det Σ₁), which ignores scale
             - "l2": the integrated squared error ∫(w₀N₀ + w₁N₁ − wN)²
         exact : bool, optional
-            True looks for partners among all components, in quadratic time. False looks among the few hundred nearest,
+            True looks for partners among all components, in quadratic time. False looks among up to 256 neighbours,
             in about n log n time. The default does that until 32,768/d are left (8,192/d for "l2"), and is then exact.
 
         Examples

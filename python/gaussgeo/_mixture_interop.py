@@ -28,7 +28,6 @@ def read_kde(kde: Any) -> tuple[Floats, Gaussians]:
 
 def write_sklearn(weights: Floats, components: Gaussians) -> Any:
     with requires("sklearn", "scikit-learn"):
-        from scipy.linalg import solve_triangular
         from sklearn.mixture import GaussianMixture
 
     model = GaussianMixture(len(weights), covariance_type="full")
@@ -36,7 +35,7 @@ def write_sklearn(weights: Floats, components: Gaussians) -> Any:
     model.weights_ = np.maximum(weights / weights.sum(), np.finfo(np.float64).tiny)
     model.means_, model.covariances_ = np.array(components.means), np.array(components.covariances)
     model.precisions_ = _core.to_form(components._packed, "precision")[1]
-    factors, identity = _core.to_form(components._packed, "cholesky")[1], np.eye(components.dim)
-    model.precisions_cholesky_ = np.array([solve_triangular(factor, identity, lower=True).T for factor in factors])
+    # An upper triangular matrix needs no pivoting, so its inverse is exactly triangular.
+    model.precisions_cholesky_ = np.linalg.inv(_core.to_form(components._packed, "cholesky")[1].swapaxes(1, 2))
     model.n_features_in_, model.converged_, model.n_iter_, model.lower_bound_ = components.dim, True, 0, -np.inf
     return model

@@ -35,6 +35,17 @@ pub(super) fn expect(terms: Terms, points: &Blocks) -> Result<(f64, Vec<f64>)> {
     Ok((total(0), (1..=terms.rows.len()).map(total).collect()))
 }
 
+/// eˣ for −9 ≤ x ≤ 0, to 2e-6. The shares of a point are normalised afterwards, so the error moves no weight away.
+#[inline(always)]
+fn rough_exp<V: Real>(x: V) -> V {
+    let t = x * (1.0 / 64.0);
+    let mut power = (t + 1.0).add_product(t.square(), t.mul_add(V::splat(1.0 / 6.0), V::splat(0.5)));
+    for _ in 0..6 {
+        power = power.square();
+    }
+    power
+}
+
 struct Expectation<'a>(PhantomData<&'a ()>);
 
 impl<'a> Stage for Expectation<'a> {
@@ -59,7 +70,7 @@ impl<'a> Stage for Expectation<'a> {
             for (term, value) in values.iter_mut().enumerate() {
                 let counts = (*value - top).gt(-NEGLIGIBLE);
                 if counts.any() || term == home {
-                    *value = counts.select((*value - top).exp(), V::zero());
+                    *value = counts.select(rough_exp(*value - top), V::zero());
                     total += *value;
                     near.push(term);
                 }

@@ -159,7 +159,7 @@ pub(super) struct Merge;
 
 impl Stage for Merge {
     type Setting = ();
-    const FIXED_UP_TO: usize = 3;
+    const FIXED_UP_TO: usize = 4;
 
     #[simd]
     fn run<V: Real, D: Dim>(a: Normal<V, D>, b: &[V], (): (), out: &mut [V]) {

@@ -17,8 +17,9 @@ use crate::prepared::{Blocks, Needs, Preparer};
 use crate::runtime::{advance, checkpoint, foresee, map};
 use crate::{Result, memory};
 
-/// Components are refined together in cells of at most this many.
-const CELL_LEN: usize = 128;
+/// Up to this many components are refined together. More are divided into cells, which must be small to be quick.
+const MOST_TOGETHER: usize = 256;
+const CELL_LEN: usize = 32;
 /// Lighter components are left as they are.
 const LEAST_SHARE: f64 = 1e-12;
 /// EM ends when a pass gains fewer nats than this.
@@ -42,7 +43,7 @@ pub(super) fn refine(
     let start = Records::new(merged, "components")?;
     let problem = Problem { original, groups, start: &start, points_each, seed };
     let tree = Cells::new(&start, &movable, 1, 0)?;
-    let cells = tree.up_to(CELL_LEN);
+    let cells = tree.up_to(if movable.len() <= MOST_TOGETHER { MOST_TOGETHER } else { CELL_LEN });
     foresee(movable.len() * MOST_PASSES);
     let fits = map(cells.iter(), |cell| problem.fit(cell))?;
 

@@ -23,7 +23,7 @@ pub enum MergeSearch {
     Auto,
     /// Among all components, in quadratic time.
     Exact,
-    /// Among the few hundred components of its k-d cell, in about n log n time. The cells are drawn anew each time
+    /// Among the components of its k-d cell, 256 at most, in about n log n time. The cells are drawn anew each time
     /// that the cheaper merges have been made, until one cell holds everything.
     Local,
 }

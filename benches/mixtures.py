@@ -1,0 +1,186 @@
+"""Times the mixture operations beside their peers, measures their quality, and prints Markdown tables.
+
+    python benches/mixtures.py [--data DIR] [operations | peers | quality | search ...]
+
+DIR holds photo_gmm_xyrgb.npz, tracking_ais_gmphd.npz and splats_500k.npz. Sets that are missing are generated.
+"""
+
+import argparse
+import resource
+import sys
+import time
+from functools import cache
+from pathlib import Path
+
+import numpy as np
+from scipy.spatial import cKDTree
+from scipy.stats import gaussian_kde
+from threadpoolctl import threadpool_limits
+
+import gaussgeo as gg
+
+# The file, and the size and dimension of its stand-in.
+SETS = {
+    "photo": ("photo_gmm_xyrgb", 256, 5),
+    "tracker": ("tracking_ais_gmphd", 2663, 4),
+    "splats": ("splats_500k", 500_000, 3),
+}
+METHODS = {
+    "`merge`": {},
+    "`merge`, `refine=False`": {"refine": False},
+    "`merge`, `l2`": {"metric": "l2"},
+    "`kmeans`, `kl`": {"method": "kmeans"},
+    "`kmedoids`, `fisher_rao`": {"method": "kmedoids"},
+    "`kmedoids`, `hilbert`": {"method": "kmedoids", "metric": "hilbert"},
+    "`kcenter`, `fisher_rao`": {"method": "kcenter"},
+    "`kcenter`, `hilbert`": {"method": "kcenter", "metric": "hilbert"},
+}
+
+
+def generated(n, d):
+    rng = np.random.default_rng(0)
+    roots = rng.normal(size=(n, d, d + 2)) / np.sqrt(d + 2)
+    means = rng.uniform(0, 2 * n ** (1 / d), (n, d))
+    return gg.Mixture(rng.exponential(size=n), (means, roots @ roots.swapaxes(1, 2) + 0.1 * np.eye(d)))
+
+
+@cache
+def load(name, data):
+    file, n, d = SETS[name]
+    if data is None or not (data / f"{file}.npz").exists():
+        print(f"{file} is generated", file=sys.stderr)
+        return generated(n, d)
+    arrays = np.load(data / f"{file}.npz")
+    if "covariances" in arrays:
+        return gg.Mixture(arrays["weights"], (arrays["means"], arrays["covariances"]))
+    splats = gg.Gaussians.from_scale_rotation(arrays["means"], np.exp(arrays["log_scales"]), arrays["quats_wxyz"])
+    return gg.Mixture(arrays["weights"], splats)
+
+
+def seconds(call, *arguments, clock=time.process_time, **keywords):
+    """The best of as many runs as fit in half a second."""
+    times = []
+    while sum(times) < 0.5 and len(times) < 100:
+        start = clock()
+        call(*arguments, **keywords)
+        times.append(clock() - start)
+    return min(times)
+
+
+def show(time):
+    return f"{time:.3g} s" if time >= 1 else f"{1e3 * time:.3g} ms"
+
+
+def table(header, rows):
+    print("\n| " + " | ".join(header) + " |\n|" + "---|" * len(header))
+    for row in rows:
+        print("| " + " | ".join(row) + " |", flush=True)
+
+
+def time_operations(n):
+    mix, k = generated(n, 3), n // 10
+    tree, x = mix.merge_tree(), mix.sample(10_000, rng=0)
+    cut, model, kde = tree.cut(k), mix.to_sklearn(), gaussian_kde(mix.components.means.T)
+    pieces = [gg.Mixture(mix.weights[i::10], mix.components[i::10]) for i in range(10)]
+    times = {
+        "`logpdf`, 10,000 points": seconds(mix.logpdf, x, workers=1),
+        "`sample`, 10,000 points": seconds(mix.sample, 10_000, rng=0, workers=1),
+        "`merge_tree`, `kl`": seconds(mix.merge_tree, workers=1),
+        "`merge_tree`, `l2`": seconds(mix.merge_tree, "l2", workers=1),
+        "`cut`": seconds(tree.cut, k, workers=1),
+        "`average`": seconds(cut.average, mix.components.means),
+        "`quantize`, 10 mixtures": seconds(gg.quantize, pieces, k, workers=1),
+        "`mixture_kl`": seconds(gg.mixture_kl, mix, cut.mixture, rng=0, workers=1),
+        "`mixture_ise`": seconds(gg.mixture_ise, mix, cut.mixture, workers=1),
+        "`from_sklearn`": seconds(gg.Mixture.from_sklearn, model),
+        "`to_sklearn`": seconds(mix.to_sklearn),
+        "`from_kde`": seconds(gg.Mixture.from_kde, kde),
+    }
+    for name, how in METHODS.items():
+        if "fisher_rao" not in name:
+            times[f"`simplify`, {name}"] = seconds(mix.simplify, k, rng=0, workers=1, **how)
+    return times
+
+
+def operations(_):
+    small, large = time_operations(100), time_operations(10_000)
+    header = ["d = 3, k = n/10, one thread", "n = 100", "n = 10,000"]
+    table(header, ([name, show(small[name]), show(large[name])] for name in small))
+
+
+def stone_soup(mix, k):
+    """The time of one reduction. The gate is the least that misses no pair within the default merge threshold."""
+    from stonesoup.mixturereducer.gaussianmixture import GaussianMixtureReducer
+    from stonesoup.types.state import WeightedGaussianState
+
+    parts = zip(mix.weights, mix.components.means, mix.components.covariances, strict=True)
+    states = [WeightedGaussianState(mean[:, None], covariance, weight=weight) for weight, mean, covariance in parts]
+    gate = 4 * np.sqrt(np.linalg.eigvalsh(mix.components.covariances).max())
+    start = time.process_time()
+    GaussianMixtureReducer(max_number_components=k, kdtree_max_distance=gate).reduce(states)
+    return time.process_time() - start, f"Stone Soup, k-d tree with a gate of {gate:.0f}"
+
+
+def peers(data):
+    photo, tracker, splats = (load(name, data) for name in SETS)
+    means, x = splats.components.means, photo.sample(100_000, rng=0)
+    tree = seconds(lambda: splats.merge_tree(workers=1).cut(50_000, workers=1))
+    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / (1e6 if sys.platform == "darwin" else 1e3)
+    neighbors = seconds(lambda: cKDTree(means).query(means, 8)), "`cKDTree`, 8 neighbours"
+    sklearn, soup = (seconds(photo.to_sklearn().score_samples, x), "`score_samples`"), stone_soup(tracker, 100)
+    rows = [
+        ("Tracker to 100, `refine=False`", seconds(tracker.simplify, 100, refine=False, workers=1), *soup),
+        ("Tracker to 100", seconds(tracker.simplify, 100, rng=0, workers=1), *soup),
+        (f"Splats, `merge_tree().cut(50_000)`; {peak:.0f} MB at peak", tree, *neighbors),
+        ("Photo, `logpdf` of 100,000 points", seconds(photo.logpdf, x, workers=1), *sklearn),
+    ]
+    header = ["One thread", "gaussgeo", "Peer", "Its time", "Ours ÷ its"]
+    table(header, ([job, show(ours), peer, show(its), f"{ours / its:.3g}"] for job, ours, its, peer in rows))
+
+    calls = {"Photo, `logpdf`": (photo.logpdf, x), "Splats, `merge_tree`": (splats.merge_tree,)}
+    times = {job: [seconds(*call, clock=time.perf_counter, workers=n) for n in (1, 2)] for job, call in calls.items()}
+    header = ["Elapsed", "One thread", "Two", "Ratio"]
+    table(header, ([job, show(one), show(two), f"{one / two:.2f}"] for job, (one, two) in times.items()))
+
+
+def kl(mix, result):
+    return gg.mixture_kl(mix, result.mixture, 100_000, rng=0)[0]
+
+
+def quality(data):
+    def measure(name, k, how):
+        mix = load(name, data)
+        results = [mix.simplify(k, rng=seed, **how) for seed in range(3)]
+        found, error = [kl(mix, result) for result in results], gg.mixture_ise(mix, results[0].mixture)
+        error /= gg.mixture_ise(mix, mix.simplify(k, refine=False).mixture)
+        time = seconds(mix.simplify, k, rng=0, workers=1, **how)
+        low, high = f"{min(found):#.3g}", f"{max(found):#.3g}"
+        return low if low == high else f"{low} to {high}", f"{error:.2g}", show(time)
+
+    rows = ([name, *measure("photo", 32, how), *measure("tracker", 100, how)] for name, how in METHODS.items())
+    table(["Method", "Photo: KL", "ISE", "Time", "Tracker: KL", "ISE", "Time"], rows)
+
+
+def search(data):
+    splats, rows = load("splats", data), []
+    means = splats.components.means
+    subsets = {"neighbouring": np.argsort(np.linalg.norm(means - means[0], axis=1))[:5000], "scattered": np.s_[::100]}
+    for name, subset in subsets.items():
+        mix = gg.Mixture(splats.weights[subset], splats.components[subset])
+        for exact in True, False:
+            tree, time = mix.merge_tree(exact=exact), seconds(mix.merge_tree, exact=exact, workers=1)
+            rows.append(
+                [f"{name}, `{exact=}`", *(f"{kl(mix, tree.cut(k)):#.3g}" for k in (2500, 500, 100)), show(time)]
+            )
+    table(["5,000 splats", "KL at 2,500", "At 500", "At 100", "Time"], rows)
+
+
+if __name__ == "__main__":
+    sections = {section.__name__: section for section in (peers, operations, quality, search)}
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("--data", type=Path)
+    parser.add_argument("sections", nargs="*", default=list(sections))
+    options = parser.parse_args()
+    with threadpool_limits(1):
+        for name in options.sections:
+            sections[name](options.data)
