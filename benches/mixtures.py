@@ -132,6 +132,7 @@ def peers(data):
         ("Tracker to 100, `refine=False`", seconds(tracker.simplify, 100, refine=False, workers=1), *soup),
         ("Tracker to 100", seconds(tracker.simplify, 100, rng=0, workers=1), *soup),
         (f"Splats, `merge_tree().cut(50_000)`; {peak:.0f} MB at peak", tree, *neighbors),
+        ("Splats, `simplify(50_000)`", seconds(splats.simplify, 50_000, rng=0, workers=1), *neighbors),
         ("Photo, `logpdf` of 100,000 points", seconds(photo.logpdf, x, workers=1), *sklearn),
     ]
     header = ["One thread", "gaussgeo", "Peer", "Its time", "Ours ÷ its"]

@@ -35,7 +35,7 @@ pub(super) fn expect(terms: Terms, points: &Blocks) -> Result<(f64, Vec<f64>)> {
     Ok((total(0), (1..=terms.rows.len()).map(total).collect()))
 }
 
-/// eˣ for −9 ≤ x ≤ 0, to 2e-6. The shares of a point are normalised afterwards, so the error moves no weight away.
+/// eˣ for −9 ≤ x ≤ 0, within 1e-6. The shares of a point are normalised afterwards, so the error moves no weight away.
 #[inline(always)]
 fn rough_exp<V: Real>(x: V) -> V {
     let t = x * (1.0 / 64.0);

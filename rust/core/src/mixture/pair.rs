@@ -122,8 +122,7 @@ fn absorb<V: Real, D: Dim>(l: &mut Matrix<V, D>, mut e: Matrix<V, D>, mut c: Vec
         let square = clear_row(i, l, &mut e, &mut c);
         excess = (excess + square).add_product(excess, square);
         if i % PIVOTS_PER_LOG == PIVOTS_PER_LOG - 1 || i + 1 == n {
-            rise += excess.ln_1p();
-            excess = V::zero();
+            rise += std::mem::replace(&mut excess, V::zero()).ln_1p();
         }
     });
     rise * 0.5
