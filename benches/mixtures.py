@@ -12,12 +12,11 @@ import time
 from functools import cache
 from pathlib import Path
 
+import gaussgeo as gg
 import numpy as np
 from scipy.spatial import cKDTree
 from scipy.stats import gaussian_kde
 from threadpoolctl import threadpool_limits
-
-import gaussgeo as gg
 
 # The file, and the size and dimension of its stand-in.
 SETS = {

@@ -2,14 +2,13 @@
 
 import pickle
 
+import gaussgeo as gg
 import numpy as np
 import pytest
 from scipy.special import logsumexp
 from scipy.stats import gaussian_kde, kstest, multivariate_normal, norm
 from sklearn.mixture import GaussianMixture
 from support import DENSE, random_gaussians, run_code
-
-import gaussgeo as gg
 
 
 def random_mixture(n, d, seed=0, spread=4.0):

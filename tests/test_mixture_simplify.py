@@ -2,14 +2,13 @@
 
 import itertools
 
+import gaussgeo as gg
 import mpmath
 import numpy as np
 import pytest
 from scipy.stats import multivariate_normal
 from support import DENSE, assert_same, blobs, random_gaussians, scaled
 from test_mixture import random_mixture
-
-import gaussgeo as gg
 
 METHODS = [
     {},
