@@ -41,10 +41,10 @@ impl FromPyObject<'_, '_> for Run {
     type Error = PyErr;
 
     fn extract(pair: Borrowed<'_, '_, PyAny>) -> PyResult<Self> {
-        let (workers, progress): (Option<i64>, Bound<PyAny>) = pair.extract()?;
+        let (workers, progress): (Option<i128>, Bound<PyAny>) = pair.extract()?;
         let threads = match workers {
             None | Some(-1) => 0,
-            Some(count @ 1..) => count as usize,
+            Some(count @ 1..) => count.try_into().unwrap_or(usize::MAX),
             Some(other) => return Err(PyValueError::new_err(format!("expected workers >= 1, or None, not {other}"))),
         };
         Ok(Self { threads, progress: progress.is_truthy()? })

@@ -15,6 +15,13 @@ pub(crate) fn zeros<T: bytemuck::Zeroable>(len: usize) -> Vec<T> {
     zeros
 }
 
+/// Fails now if `len` doubles that will be needed later cannot be had.
+pub(crate) fn ensure_room(len: usize) {
+    let mut probe = Vec::<f64>::new();
+    reserve(&mut probe, len);
+    std::hint::black_box(probe);
+}
+
 pub(crate) fn reserve<T>(vector: &mut Vec<T>, additional: usize) {
     if vector.try_reserve(additional).is_err() {
         exhausted::<T>(vector.len().saturating_add(additional));

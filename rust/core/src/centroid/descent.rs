@@ -58,7 +58,7 @@ impl Descent {
         let (mut fraction, mut idle, mut gentlest) = (1.0, 0, f64::INFINITY);
         for _ in 1..self.passes {
             let (steepness, distance) = (inner(d, &here.velocity, &here.velocity).sqrt(), (2.0 * here.value).sqrt());
-            if steepness <= self.tolerance * distance + center.resolution() || idle > 20 {
+            if steepness <= self.tolerance * distance + center.resolution() || idle > 30 {
                 return Ok(true);
             }
             let mut step = quasi_newton_step(center, &history, &here.velocity);
@@ -71,9 +71,9 @@ impl Descent {
                 other => other?,
             };
             // Rounding has the last word once neither the cost nor its gradient falls any more.
-            idle = if promised > noise || steepness < 0.9 * gentlest { 0 } else { idle + 1 };
-            gentlest = gentlest.min(steepness);
             let gain = here.value - there.value;
+            idle = if gain > noise || steepness < 0.9 * gentlest { 0 } else { idle + 1 };
+            gentlest = gentlest.min(steepness);
             if gain < 1e-4 * promised - noise {
                 let shorter = (0.5 * promised / (promised - gain)).clamp(0.1, 0.5);
                 if history.is_empty() {

@@ -3,7 +3,7 @@
 use rand::SeedableRng;
 use rand::rngs::Xoshiro256PlusPlus;
 
-use super::{Clustering, Cover, members, require_k};
+use super::{Clustering, Cover, members, require_k, weighted_cost};
 use crate::centroid::{Averager, Center};
 use crate::runtime::{advance, for_each, foresee};
 use crate::{Form, Gaussians, Metric, Result, Runtime, distance, memory, nearest, weights};
@@ -58,8 +58,7 @@ pub fn kmeans(
         }
         let centers = Center::collect(&lloyd.centers, gaussians.form())?;
         let distances = distance(gaussians, &centers.pick(lloyd.labels.iter().copied()), metric, runtime)?;
-        let cost =
-            total * distances.iter().zip(&lloyd.shares).map(|(&distance, share)| share * cost(distance)).sum::<f64>();
+        let cost = weighted_cost(distances.iter().map(|&distance| cost(distance)), &lloyd.shares, total)?;
         Ok(Clustering { centers, labels: lloyd.labels, distances, cost, indices: None, iterations, converged })
     })
 }

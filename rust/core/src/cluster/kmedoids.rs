@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use rand::rngs::Xoshiro256PlusPlus;
 use rand::{Rng, RngExt, SeedableRng};
 
-use super::{Clustering, Cover, members, require_k, require_symmetric, swaps};
+use super::{Clustering, Cover, members, require_k, require_symmetric, swaps, weighted_cost};
 use crate::batch::{Kernel, Strip, fill_rows};
 use crate::prepared::Blocks;
 use crate::runtime::{for_each, foresee, map};
@@ -61,8 +61,7 @@ pub fn kmedoids(
             }
             clustering = assign(gaussians, medoids, metric, runtime)?;
         }
-        let cost =
-            total * clustering.distances.iter().zip(&shares).map(|(distance, share)| distance * share).sum::<f64>();
+        let cost = weighted_cost(clustering.distances.iter().copied(), &shares, total)?;
         Ok(Clustering { cost, iterations, converged, ..clustering })
     })
 }

@@ -12,7 +12,7 @@ use rand::{RngExt, SeedableRng};
 use seeding::Cover;
 
 use crate::error::require;
-use crate::{Gaussians, Metric, Result, Runtime, memory};
+use crate::{Error, Gaussians, Metric, Result, Runtime, memory};
 
 /// Gaussians in `k` clusters, none of them empty.
 #[derive(Clone, Debug)]
@@ -39,6 +39,16 @@ impl Clustering {
     fn around(gaussians: &Gaussians, indices: Vec<usize>, labels: Vec<usize>, distances: Vec<f64>) -> Self {
         let (centers, cost) = (gaussians.pick(indices.iter().copied()), distances.iter().copied().fold(0.0, f64::max));
         Self { centers, labels, distances, cost, indices: Some(indices), iterations: 0, converged: true }
+    }
+}
+
+/// Σ weight·cost, from weights that were divided by their `total`.
+fn weighted_cost(costs: impl Iterator<Item = f64>, shares: &[f64], total: f64) -> Result<f64> {
+    let cost = total * costs.zip(shares).map(|(cost, share)| cost * share).sum::<f64>();
+    if cost.is_finite() {
+        Ok(cost)
+    } else {
+        Err(Error::OutOfRange("the cost overflows; scale the weights down".into()))
     }
 }
 

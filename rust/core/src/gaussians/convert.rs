@@ -82,6 +82,7 @@ impl Stage for Rewrite {
 pub fn embed(gaussians: &Gaussians, a: f64, runtime: &Runtime) -> Result<Vec<f64>> {
     require!(a > 0.0 && a.is_finite(), "expected a positive, finite a, not {a}");
     runtime.run(|| {
+        memory::ensure_room(gaussians.len.saturating_mul((gaussians.dim + 1).pow(2)));
         gaussians.validate(runtime)?;
         let (gaussians, d) = (gaussians.converted(Form::Covariance, "gaussians")?, gaussians.dim);
         let mut matrices: Vec<f64> = memory::zeros(gaussians.len.saturating_mul((d + 1) * (d + 1)));

@@ -17,6 +17,7 @@ impl Gaussians<'_> {
         require!((1e-12..f64::INFINITY).contains(&amount), "expected a finite amount of at least 1e-12, not {amount}");
         runtime.run(|| {
             let (d, preparer) = (self.dim, Preparer::new(self.dim, Needs::Inverse)?);
+            memory::ensure_room(self.len.saturating_mul(d * d));
             let beyond_repair =
                 |index| Some(diagnose::surface_defect(self, index)?).filter(|&defect| defect != Defect::Magnitude);
             diagnose::report(self, "gaussians", (0..self.len).filter(|&index| beyond_repair(index).is_some()))?;

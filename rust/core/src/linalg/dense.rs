@@ -16,7 +16,7 @@ use crate::simd::{Dim, Mask, Real, as_scalars, as_scalars_mut, simd};
 /// Full products above this size are made in bands of rows, to be interruptible.
 const BAND: usize = 512;
 /// faer's eigensolver cannot be interrupted, and beyond this size it takes too long for that.
-const LARGEST_EIGENPROBLEM: usize = 1100;
+const LARGEST_EIGENPROBLEM: usize = 768;
 const UNEQUAL_SQUARES: f64 = 1e10;
 
 fn borrow<'a, V: Real, D: Dim>(a: View<'a, V, D>) -> (MatRef<'a, f64>, BlockStructure) {
@@ -112,6 +112,14 @@ fn eigenvectors(a: MatRef<f64>, vectors: MatMut<f64>) -> bool {
 pub(crate) fn multiply_rows(out: &mut [f64], a: &[f64], b: &[f64], row_len: usize) {
     let rows = |values| MatRef::from_row_major_slice(values, <[f64]>::len(values) / row_len, row_len);
     let (a, b) = (rows(a), rows(b));
-    let out = MatMut::from_column_major_slice_mut(out, b.nrows(), a.nrows());
-    faer::linalg::matmul::matmul(out, Accum::Replace, b, a.transpose(), 1.0, Par::Seq);
+    let mut out = MatMut::from_column_major_slice_mut(out, b.nrows(), a.nrows());
+    // The rows of a large dimension are taken in pieces, to be interruptible.
+    for piece in ranges(row_len, 1 << 15) {
+        let (a, b) = (a.subcols(piece.start, piece.len()), b.subcols(piece.start, piece.len()));
+        if piece.start > 0 {
+            checkpoint();
+        }
+        let accumulate = if piece.start == 0 { Accum::Replace } else { Accum::Add };
+        faer::linalg::matmul::matmul(out.as_mut(), accumulate, b, a.transpose(), 1.0, Par::Seq);
+    }
 }

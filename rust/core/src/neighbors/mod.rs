@@ -95,6 +95,7 @@ impl NeighborIndex {
     fn build(data: &Gaussians, metric: Metric, with_tree: bool) -> Result<Self> {
         let kernel = Kernel::of(metric, data.dim())?;
         let screen = kernel.screen()?;
+        memory::ensure_room(data.len().saturating_mul(kernel.preparer.layout.slots(kernel.preparer.needs)));
         if !with_tree || data.is_empty() {
             let order = memory::collect(0..data.len());
             return Ok(Self { metric, data: kernel.preparer.all(data, "data")?, kernel, screen, order, tree: None });
@@ -121,8 +122,7 @@ impl NeighborIndex {
             self.len()
         );
         runtime.run(|| {
-            // A result that cannot fit fails now, and not after the search.
-            drop(memory::zeros::<[f64; 4]>(queries.len().saturating_mul(k)));
+            memory::ensure_room(queries.len().saturating_mul(k).saturating_mul(4));
             self.search(queries, Wanted { count: k, radius: f64::INFINITY })
         })
     }

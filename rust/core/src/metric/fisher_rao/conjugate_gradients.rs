@@ -17,6 +17,12 @@ pub(super) struct Preconditioned<V: Real, D: Dim> {
     downhill: Matrix<V, D>,
 }
 
+/// ZUᵀ, which changes little from step to step, and the lanes in which it is to be found anew.
+pub(super) struct Basis<V: Real, D: Dim> {
+    pub kept: Option<Matrix<V, D>>,
+    pub stale: V::Mask,
+}
+
 carries_token!(Preconditioned<V, D>);
 
 #[inline(always)]
@@ -41,7 +47,7 @@ fn inner<V: Real, D: Dim>(a: &Matrix<V, D>, b: &Matrix<V, D>) -> V {
 
 impl<V: Real, D: Dim> Preconditioned<V, D> {
     #[inline(always)]
-    pub fn new(lift: &Lift<V, D>, r: &Matrix<V, D>, basis: &mut Option<Matrix<V, D>>, lanes: V::Mask) -> Self {
+    pub fn new(lift: &Lift<V, D>, r: &Matrix<V, D>, basis: &mut Basis<V, D>, lanes: V::Mask) -> Self {
         choose_basis(lift, r, basis, lanes)
     }
 
@@ -81,29 +87,36 @@ impl<V: Real, D: Dim> Preconditioned<V, D> {
     }
 }
 
-/// The rows of Z are the eigenvectors of the symmetric part of R diag(√(g/σ)). ZUᵀ changes little from step to
-/// step, so it is kept in `basis`.
+/// With D = diag(√(g/σ)), the Hessian is close to ‖D^½ Y R D^½‖². That is diagonal in W if Z = QD^-½, where Q makes
+/// the rows of D^-½ R D^½ orthogonal.
 #[simd]
 #[inline(never)]
 fn choose_basis<V: Real, D: Dim>(
     lift: &Lift<V, D>,
     r: &Matrix<V, D>,
-    basis: &mut Option<Matrix<V, D>>,
+    basis: &mut Basis<V, D>,
     lanes: V::Mask,
 ) -> Preconditioned<V, D> {
-    let d = r.d;
-    let basis = match basis {
-        Some(basis) => basis,
-        None => {
-            let weights = Vector::from_fn(d, |i| (lift.g[i] * lift.sech[i]).sqrt());
-            let mut rows = Matrix::from_fn(d, |i, j| (r[(i, j)] * weights[j]).add_product(r[(j, i)], weights[i]));
-            let basis = basis.insert(lift.left.view().to_matrix());
-            orthogonalize_rows(&mut rows, &mut Vector::zeros(d), Some(basis), lanes, BASIS_COSINE);
-            basis
-        }
+    let (d, renewed) = (r.d, lanes & basis.stale);
+    let kept = basis.kept.get_or_insert_with(|| Matrix::unset(d));
+    let (mut z, mut zr) = if (lanes & !renewed).any() {
+        let z = product(kept.view(), lift.left.t());
+        let zr = product(z.view(), r.view());
+        (z, zr)
+    } else {
+        (Matrix::zeros(d), Matrix::zeros(d))
     };
-    let z = product(basis.view(), lift.left.t());
-    let zr = product(z.view(), r.view());
+    if renewed.any() {
+        let roots = Vector::from_fn(d, |i| (lift.g[i] * lift.sech[i]).sqrt().sqrt());
+        let reciprocals = roots.map(V::recip);
+        let mut rows = Matrix::from_fn(d, |i, j| reciprocals[i] * r[(i, j)] * roots[j]);
+        let mut rotation = Matrix::identity(d);
+        orthogonalize_rows(&mut rows, &mut Vector::zeros(d), Some(&mut rotation), renewed, BASIS_COSINE);
+        z.update(|i, j, entry| renewed.select(rotation[(i, j)] * reciprocals[j], entry));
+        zr.update(|i, j, entry| renewed.select(rows[(i, j)] * reciprocals[j], entry));
+        kept.replace(renewed, &product(z.view(), lift.left.view()));
+        basis.stale = basis.stale & !renewed;
+    }
     let downhill = skew(&product(Matrix::from_fn(d, |i, j| -z[(i, j)] * lift.g[j]).view(), zr.t()));
     Preconditioned { z, zr, downhill }
 }

@@ -1,21 +1,26 @@
 //! Damped Newton descent on the fibre, from one start or several.
 
 use super::Fibre;
+use super::conjugate_gradients::Basis;
 use super::newton::{Trust, step};
 use super::starts::Starts;
 use crate::linalg::{CONVERGED_COSINE, Matrix};
 use crate::simd::{Dim, Mask, Real, simd};
 
-/// A descent that is still above its rival after this many steps is crawling along a valley, towards some other start.
-const TRIAL_STEPS: usize = 20;
-const MAX_STEPS: usize = 2000;
+/// The steps that each start gets. A descent that needs more is crawling along a narrow valley, whose end is usually
+/// beside another start.
+const TRIAL_STEPS: usize = 60;
+/// The same, while it is still above the best so far.
+const LOSING_STEPS: usize = 20;
+/// The further steps that the best of them gets.
+const MAX_STEPS: usize = 3000;
 const STEPS_PER_BASIS: usize = 4;
 const MOST_OTHER_STARTS: usize = 4;
 /// No second geodesic has been seen while the largest tᵢ was below 7.
 const OTHER_STARTS_BEYOND: f64 = 6.0;
 /// How far the minimum near a start may be below the start's estimate, in units of √f.
 const ESTIMATE_MARGIN: f64 = 1.25;
-/// Ω = 0 is wrong by about f² relative to f, which below this is nothing.
+/// The start is wrong by at most about f² relative to f, which below this is nothing.
 const CLOSE: f64 = 1e-8;
 
 /// What the descent is for, which decides when it stops.
@@ -25,8 +30,8 @@ pub(crate) enum Goal {
     Bound,
     /// The least value. The last step is folded into it without being taken, which leaves a third-order error.
     Length,
-    /// The same, but NaN where another start is worth trying, so that such pairs can be gathered into full vectors.
-    LengthFromZero,
+    /// The same, but NaN where one start is not enough, so that such pairs can be gathered into full vectors.
+    LengthFromOneStart,
     /// The place of the least value.
     Direction,
 }
@@ -36,30 +41,41 @@ pub(crate) struct Minimum<V: Real, D: Dim> {
     /// f = Σ tᵢ². NaN if the descent did not converge, and infinite if K is beyond the range of doubles.
     pub value: V,
     largest_t: V,
+    unfinished: V::Mask,
+}
+
+impl<V: Real, D: Dim> Minimum<V, D> {
+    #[inline(always)]
+    fn replace(&mut self, lanes: V::Mask, other: &Self) {
+        self.x.replace(lanes, &other.x);
+        self.value = lanes.select(other.value, self.value);
+        self.unfinished = (lanes & other.unfinished) | (!lanes & self.unfinished);
+    }
 }
 
 #[simd]
 pub(crate) fn shortest<V: Real, D: Dim>(fibre: &Fibre<V, D>, goal: Goal) -> Minimum<V, D> {
     let (no_rival, searching) = (V::splat(f64::NAN), fibre.d.get() > 1);
-    let mut best = descend(fibre, Matrix::zeros(fibre.d), goal, V::Mask::splat(searching), no_rival);
+    let start = if goal == Goal::Bound { Matrix::zeros(fibre.d) } else { fibre.guess() };
+    let mut best = descend(fibre, start, goal, V::Mask::splat(searching), no_rival, TRIAL_STEPS);
     let far = best.largest_t.gt(OTHER_STARTS_BEYOND) & V::Mask::splat(searching && goal != Goal::Bound);
-    if !far.any() {
-        return best;
-    }
-    let mut starts = Starts::new(fibre);
-    for _ in 0..MOST_OTHER_STARTS {
-        let promising = far & starts.best_estimate().lt(best.value + best.value.sqrt() * ESTIMATE_MARGIN);
-        if goal == Goal::LengthFromZero {
-            best.value = best.value.only_if(!promising);
+    if far.any() {
+        let mut starts = Starts::new(fibre);
+        for _ in 0..MOST_OTHER_STARTS {
+            let promising = far & starts.best_estimate().lt(best.value + best.value.sqrt() * ESTIMATE_MARGIN);
+            if goal == Goal::LengthFromOneStart || !promising.any() {
+                best.unfinished = best.unfinished | promising;
+                break;
+            }
+            let other = descend(fibre, starts.take_best(fibre), goal, promising, best.value, TRIAL_STEPS);
+            best.replace(promising & other.value.lt(best.value * (1.0 - 1e-9)), &other);
         }
-        if goal == Goal::LengthFromZero || !promising.any() {
-            break;
-        }
-        let other = descend(fibre, starts.take_best(fibre), goal, promising, best.value);
-        let shorter = promising & !other.value.ge(best.value * (1.0 - 1e-9));
-        best.x.replace(shorter, &other.x);
-        best.value = shorter.select(other.value, best.value);
     }
+    if goal != Goal::LengthFromOneStart && best.unfinished.any() {
+        let rest = descend(fibre, best.x.view().to_matrix(), goal, best.unfinished, no_rival, MAX_STEPS);
+        best.replace(best.unfinished, &rest);
+    }
+    best.value = best.value.only_if(!best.unfinished);
     best
 }
 
@@ -72,13 +88,15 @@ fn descend<V: Real, D: Dim>(
     goal: Goal,
     mut active: V::Mask,
     rival: V,
+    steps: usize,
 ) -> Minimum<V, D> {
     let d = fibre.d;
     let (tolerance, cosine) = if goal == Goal::Direction { (1e-15, CONVERGED_COSINE) } else { (2e-9, 1e-4) };
     let (mut value, mut largest_t, mut decrement) = (V::splat(f64::INFINITY), V::zero(), V::zero());
     let (mut left, mut change, mut length) = (Matrix::identity(d), Matrix::zeros(d), V::one());
-    let mut trust = Trust { decrement: V::zero(), damping: V::splat(0.25), basis: None };
-    for iteration in 0..MAX_STEPS {
+    let mut trust = Trust { decrement: V::zero(), damping: V::splat(0.25), basis: Basis { kept: None, stale: active } };
+    let mut lost = V::Mask::splat(false);
+    for iteration in 0..steps {
         let trial = Matrix::from_fn(d, |i, j| x[(i, j)].add_product(length, change[(i, j)]));
         let lift = fibre.lift(&trial, left, active, cosine);
         let f = lift.t.norm_squared();
@@ -98,34 +116,34 @@ fn descend<V: Real, D: Dim>(
             trust.decrement = accepted.select(after_success, trust.decrement);
         }
 
-        if iteration % STEPS_PER_BASIS == 0 {
-            trust.basis = None;
-        }
+        trust.basis.stale = trust.basis.stale | fibre.graded | V::Mask::splat(iteration % STEPS_PER_BASIS == 0);
         let previous = length.eq(1.0).select(decrement, V::zero());
         let (next, undamped) = step(fibre, &lift, f, f * (tolerance * 1e-4), &mut trust, accepted);
         change.replace(accepted, &next.change);
         decrement = accepted.select(next.decrement, decrement);
         length = accepted.select(V::one(), length * 0.3);
 
-        let predicted = value - decrement * 0.5;
         // Convergence is quadratic, so the last two decrements tell the error of the prediction.
-        let foreseen =
-            decrement.le(value * (tolerance * 2e3)) & decrement.square().le(value * previous * (tolerance * 5e-3));
-        let converged =
-            accepted & ((undamped & (foreseen | decrement.le(value * tolerance))) | decrement.le(value * 1e-18));
-        let same_as_rival = decrement.le(value * 1e-5) & predicted.add_product(decrement, decrement.sqrt()).ge(rival);
-        let above_rival = decrement.le(0.3) & (value - decrement * 4.0).gt(rival);
-        let crawling = value.ge(rival) & V::Mask::splat(iteration >= TRIAL_STEPS);
-        let beaten = (accepted & undamped & (same_as_rival | above_rival)) | crawling;
-        // Rounding in f hides what little is left to gain.
-        let stalled = active & !accepted & decrement.le(value * 1e-7) & length.lt(0.01);
+        let (predicted, scale) = (value - decrement * 0.5, value.min(4.0) * tolerance);
+        let foreseen = decrement.le(scale * 2e3) & decrement.square().le(scale * previous * 5e-3);
+        let newton_done = undamped & (foreseen | decrement.le(value * tolerance));
+        let converged = accepted & (newton_done | decrement.le(value * 1e-18));
         x.update(|i, j, entry| converged.select(entry + change[(i, j)], entry));
         value = converged.select(predicted, value);
+
+        let same_as_rival = decrement.le(value * 1e-5) & predicted.add_product(decrement, decrement.sqrt()).ge(rival);
+        let above_rival = decrement.le(0.3) & (value - decrement * 4.0).gt(rival);
+        let losing = value.ge(rival) & V::Mask::splat(iteration >= LOSING_STEPS);
+        let beaten = (accepted & undamped & (same_as_rival | above_rival)) | losing;
+        // Rounding in f hides what little is left to gain.
+        let stalled = !accepted & decrement.le(value * 1e-7) & length.lt(0.01);
         active = active & !(converged | beaten | stalled);
+        lost = lost | (active & !(decrement.is_finite() & length.gt(1e-15)));
+        active = active & !lost;
         if !active.any() {
             break;
         }
         left = lift.left;
     }
-    Minimum { x, value: value.only_if(!active), largest_t }
+    Minimum { x, value, largest_t, unfinished: active | lost }
 }

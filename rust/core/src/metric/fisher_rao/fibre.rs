@@ -80,6 +80,8 @@ pub(crate) struct Fibre<V: Real, D: Dim> {
     /// The second normal in the diagonal frame.
     pub s: Vector<V, D>,
     pub m: Vector<V, D>,
+    /// The lanes in which s spans many orders of magnitude.
+    pub graded: V::Mask,
 }
 
 /// The singular value decomposition K = U diag(cosh t) Vᵀ at one X.
@@ -112,12 +114,26 @@ impl<V: Real, D: Dim> Fibre<V, D> {
         lift(self, x, left, lanes, cosine)
     }
 
-    /// The X for Ωᵢⱼ = ½ mᵢmⱼ sign(runᵢ − runⱼ) in the diagonal frame.
+    /// A guess at the minimum of a pair that is not far, and 0 for the others. For close pairs the minimum is a third
+    /// of the Ω that makes ‖K‖ least; the constants extend that to moderate distances.
     #[inline(always)]
-    pub fn staircase(&self, runs: &[V]) -> Matrix<V, D> {
-        let mut omega = Matrix::from_fn(self.d, |i, j| {
-            runs[i].eq(runs[j]).select(V::zero(), (self.m[i] * self.m[j] * 0.5).with_sign_of(runs[i] - runs[j]))
-        });
+    pub fn guess(&self) -> Matrix<V, D> {
+        let (uu, vv, squares) = (self.m.norm_squared(), self.columns.image.norm_squared(), self.s.map(V::square));
+        let moderate = (uu * vv).lt(1e5) & self.s.largest().lt(100.0) & self.s.smallest().gt(0.01);
+        let share = moderate.select(V::splat(0.39) / (uu.min(vv) * 0.03 + 1.0), V::zero());
+        self.in_frame(|i, j| share * (squares[j] - squares[i]) / (squares[j] + squares[i]))
+    }
+
+    /// The X for Ωᵢⱼ = ½ mᵢmⱼ·`factor(i, j)` below the diagonal, in the diagonal frame.
+    #[inline(always)]
+    pub fn in_frame(&self, factor: impl Fn(usize, usize) -> V) -> Matrix<V, D> {
+        let mut omega = Matrix::zeros(self.d);
+        for i in 1..self.d.get() {
+            for j in 0..i {
+                omega[(i, j)] = self.m[i] * self.m[j] * factor(i, j) * 0.5;
+                omega[(j, i)] = -omega[(i, j)];
+            }
+        }
         self.rows.reflect_rows(&mut omega);
         let mut transposed = omega.t().to_matrix();
         self.rows.reflect_rows(&mut transposed);
@@ -137,7 +153,17 @@ fn reflect<V: Real, D: Dim>(frame: &Diagonal<V, D>) -> Fibre<V, D> {
     c.update(|i, j, entry| (far & u[i].eq(0.0) & !v[j].eq(0.0)).select(V::zero(), entry));
     n.update(|i, j, entry| (far & !u[i].eq(0.0) & v[j].eq(0.0)).select(V::zero(), entry));
     let origin = Matrix::from_fn(d, |i, j| (n[(i, j)] - c[(i, j)] * 0.5).add_product(u[i] * 0.25, v[j]));
-    Fibre { d, origin, c, n, rows, columns, s: s.map(|x| x), m: m.map(|x| x) }
+    Fibre {
+        d,
+        origin,
+        c,
+        n,
+        rows,
+        columns,
+        s: s.map(|x| x),
+        m: m.map(|x| x),
+        graded: s.largest().gt(s.smallest() * 1e5),
+    }
 }
 
 #[simd]

@@ -40,7 +40,7 @@ impl<const OTHER_STARTS: bool> Stage for Distance<OTHER_STARTS> {
             let goal = match measure {
                 Measure::UpperBound => Goal::Bound,
                 _ if OTHER_STARTS => Goal::Length,
-                _ => Goal::LengthFromZero,
+                _ => Goal::LengthFromOneStart,
             };
             length(a, b, goal)
         };

@@ -6,12 +6,13 @@
 //! df = Σ gᵢEᵢᵢ        d²f = Σ pᵢⱼEᵢⱼ² + qᵢⱼEᵢⱼEⱼᵢ
 //! ```
 
-use super::conjugate_gradients::Preconditioned;
+use super::conjugate_gradients::{Basis, Preconditioned};
 use super::{Fibre, Lift};
 use crate::linalg::{Matrix, Vector, cholesky, product, solve_lower, solve_lower_transposed};
 use crate::simd::{Dim, Mask, Real, carries_token, simd};
 
-/// Factorising the Hessian costs d⁶, so larger dimensions use conjugate gradients.
+/// Factorising the Hessian costs d⁶, so larger dimensions use conjugate gradients. So do graded pairs, whose
+/// Hessian is singular to working precision in any basis but theirs.
 const DIRECT_UP_TO: usize = 10;
 const MAX_DAMPINGS: usize = 40;
 const DAMPING_FACTOR: f64 = 4.0;
@@ -28,6 +29,14 @@ pub(super) struct Step<V: Real, D: Dim> {
     pub change: Matrix<V, D>,
     /// Twice the fall in f that the model predicts. NaN where the model is not convex.
     pub decrement: V,
+}
+
+impl<V: Real, D: Dim> Step<V, D> {
+    #[inline(always)]
+    fn replace(&mut self, lanes: V::Mask, other: &Self) {
+        self.change.replace(lanes, &other.change);
+        self.decrement = lanes.select(other.decrement, self.decrement);
+    }
 }
 
 impl<V: Real, D: Dim> Curvature<V, D> {
@@ -69,8 +78,7 @@ pub(super) struct Trust<V: Real, D: Dim> {
     pub decrement: V,
     /// The damping that the last damped step needed.
     pub damping: V,
-    /// The preconditioner's basis, while it is still good.
-    pub basis: Option<Matrix<V, D>>,
+    pub basis: Basis<V, D>,
 }
 
 /// The step in X, and the lanes in which it is Newton's own. It need only be right to `accuracy`, in units of f.
@@ -84,22 +92,26 @@ pub(super) fn step<V: Real, D: Dim>(
     lanes: V::Mask,
 ) -> (Step<V, D>, V::Mask) {
     let r = product(product(lift.left.view(), fibre.n.view()).view(), lift.right.t());
-    let iterative = if const { D::FIXED } {
+    let n = fibre.d.get();
+    let iterating = (fibre.graded & V::Mask::splat(n > 2)) | V::Mask::splat(n > DIRECT_UP_TO);
+    let system = if const { D::SIZE == 1 || D::SIZE == 2 } {
         None
     } else {
-        (fibre.d.get() > DIRECT_UP_TO).then(|| Preconditioned::new(lift, &r, &mut trust.basis, lanes))
+        (lanes & iterating).any().then(|| Preconditioned::new(lift, &r, &mut trust.basis, lanes & iterating))
     };
     let mut curvature = Curvature::exact(lift);
     let mut step = Step { change: Matrix::zeros(fibre.d), decrement: V::zero() };
     let (mut wanted, mut undamped, mut damping) = (lanes, lanes, V::zero());
     for _ in 0..MAX_DAMPINGS {
-        let found = match &iterative {
-            Some(system) if !D::FIXED => system.solve(&curvature, f, accuracy, wanted),
-            _ => solve_directly(&curvature, &r, &lift.g),
-        };
-        step.change.replace(wanted, &found.change);
-        step.decrement = wanted.select(found.decrement, step.decrement);
-        wanted = wanted & !found.decrement.le(damping.ge(1.0).select(V::splat(f64::INFINITY), trust.decrement));
+        if (wanted & !iterating).any() {
+            step.replace(wanted & !iterating, &solve_directly(&curvature, &r, &lift.g));
+        }
+        if const { D::SIZE != 1 && D::SIZE != 2 }
+            && let Some(system) = &system
+        {
+            step.replace(wanted & iterating, &system.solve(&curvature, f, accuracy, wanted & iterating));
+        }
+        wanted = wanted & !step.decrement.le(damping.ge(1.0).select(V::splat(f64::MAX), trust.decrement));
         if !wanted.any() {
             break;
         }

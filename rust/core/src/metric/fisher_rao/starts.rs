@@ -126,5 +126,5 @@ fn take_best<V: Real, D: Dim>(starts: &mut Starts<V, D>, fibre: &Fibre<V, D>) ->
             }
         }
     }
-    fibre.staircase(&runs)
+    fibre.in_frame(|i, j| (runs[i] - runs[j]).max(-1.0).min(1.0))
 }
