@@ -5,18 +5,16 @@
 DIR holds photo_gmm_xyrgb.npz, tracking_ais_gmphd.npz and splats_500k.npz. Sets that are missing are generated.
 """
 
-import argparse
 import resource
 import sys
 import time
 from functools import cache
-from pathlib import Path
 
 import gaussgeo as gg
 import numpy as np
+from common import main, read, seconds, show, table
 from scipy.spatial import cKDTree
 from scipy.stats import gaussian_kde
-from threadpoolctl import threadpool_limits
 
 # The file, and the size and dimension of its stand-in.
 SETS = {
@@ -49,31 +47,7 @@ def load(name, data):
     if data is None or not (data / f"{file}.npz").exists():
         print(f"{file} is generated", file=sys.stderr)
         return generated(n, d)
-    arrays = np.load(data / f"{file}.npz")
-    if "covariances" in arrays:
-        return gg.Mixture(arrays["weights"], (arrays["means"], arrays["covariances"]))
-    splats = gg.Gaussians.from_scale_rotation(arrays["means"], np.exp(arrays["log_scales"]), arrays["quats_wxyz"])
-    return gg.Mixture(arrays["weights"], splats)
-
-
-def seconds(call, *arguments, clock=time.process_time, **keywords):
-    """The best of as many runs as fit in half a second."""
-    times = []
-    while sum(times) < 0.5 and len(times) < 100:
-        start = clock()
-        call(*arguments, **keywords)
-        times.append(clock() - start)
-    return min(times)
-
-
-def show(time):
-    return f"{time:.3g} s" if time >= 1 else f"{1e3 * time:.3g} ms"
-
-
-def table(header, rows):
-    print("\n| " + " | ".join(header) + " |\n|" + "---|" * len(header))
-    for row in rows:
-        print("| " + " | ".join(row) + " |", flush=True)
+    return gg.Mixture(np.load(data / f"{file}.npz")["weights"], read(data / f"{file}.npz"))
 
 
 def time_operations(n):
@@ -138,7 +112,7 @@ def peers(data):
     table(header, ([job, show(ours), peer, show(its), f"{ours / its:.3g}"] for job, ours, its, peer in rows))
 
     calls = {"Photo, `logpdf`": (photo.logpdf, x), "Splats, `merge_tree`": (splats.merge_tree,)}
-    times = {job: [seconds(*call, clock=time.perf_counter, workers=n) for n in (1, 2)] for job, call in calls.items()}
+    times = {job: [seconds(*call, workers=n) for n in (1, 2)] for job, call in calls.items()}
     header = ["Elapsed", "One thread", "Two", "Ratio"]
     table(header, ([job, show(one), show(two), f"{one / two:.2f}"] for job, (one, two) in times.items()))
 
@@ -176,11 +150,4 @@ def search(data):
 
 
 if __name__ == "__main__":
-    sections = {section.__name__: section for section in (peers, operations, quality, search)}
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("--data", type=Path)
-    parser.add_argument("sections", nargs="*", default=list(sections))
-    options = parser.parse_args()
-    with threadpool_limits(1):
-        for name in options.sections:
-            sections[name](options.data)
+    main(__doc__, peers, operations, quality, search)

@@ -62,7 +62,14 @@ impl Descent {
                 return Ok(true);
             }
             let mut step = quasi_newton_step(center, &history, &here.velocity);
-            let scale = fraction * (LONGEST_STEP / inner(d, &step, &step).sqrt()).min(1.0);
+            let length = inner(d, &step, &step).sqrt();
+            // A long step across the slope comes of comparing velocities that lie too far apart.
+            if length > LONGEST_STEP && inner(d, &step, &here.velocity) < 0.1 * length * steepness {
+                history.clear();
+                center.stride = 1.0;
+                continue;
+            }
+            let scale = fraction * (LONGEST_STEP / length).min(1.0);
             step.iter_mut().for_each(|x| *x *= scale);
             let (mut trial, promised) = (center.moved(&step), inner(d, &step, &here.velocity));
             let noise = 1e-12 * here.value + distance * center.resolution();

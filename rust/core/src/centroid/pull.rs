@@ -50,6 +50,8 @@ impl Stage for Flat {
     }
 }
 
+type Velocity<V, D> = (Vector<V, D>, Matrix<V, D>);
+
 struct Curved;
 
 impl Stage for Curved {
@@ -76,7 +78,7 @@ impl Stage for Curved {
 
 /// The gradient in the cone is a function of BBᵀ. Leaving out its corner projects it onto the embedded normals.
 #[inline(always)]
-fn cone_pull<V: Real, D: Dim>(pair: &Whitened<V, D>, pull: Pull) -> (V, (Vector<V, D>, Matrix<V, D>)) {
+fn cone_pull<V: Real, D: Dim>(pair: &Whitened<V, D>, pull: Pull) -> (V, Velocity<V, D>) {
     let (d, n) = (pair.c.d, pair.c.d.next());
     let svd = Svd::new(transposed_root(&pair.c, &pair.u, 1.0, n).t());
     let mut weights = svd.values.map(|value| value.ln() * 2.0);
