@@ -37,12 +37,10 @@ def seconds(call, *arguments, **keywords):
 
 
 def show(time):
-    unit, name = next(
-        pair
-        for pair in [(1, "s"), (1e-3, "ms"), (1e-6, "µs"), (1e-9, "ns")]
-        if time >= pair[0] * 0.9995 or pair[0] < 1e-8
-    )
-    return f"{time / unit:.3g} {name}"
+    for unit, name in (1, "s"), (1e-3, "ms"), (1e-6, "µs"):
+        if time >= 0.9995 * unit:
+            return f"{time / unit:.3g} {name}"
+    return f"{time * 1e9:.3g} ns"
 
 
 def times(ratio):

@@ -14,9 +14,17 @@ use pull::{Pull, Puller};
 use crate::error::require;
 use crate::{Error, Form, Gaussian, Gaussians, Metric, Result, Runtime, memory, weights};
 
-const MAX_PASSES: usize = 5000;
+/// The passes over the members that a centroid gets: more for few members, whose cost can have long, flat valleys.
+fn most_passes(members: usize) -> usize {
+    (2_000_000 / members).clamp(5000, 100_000)
+}
+
 /// The gradient at which a centroid is found, relative to the root mean square distance.
 const TOLERANCE: f64 = 1e-10;
+/// The root mean square distance below which no second minimum has been seen.
+const ONE_MINIMUM_WITHIN: f64 = 4.0;
+const OTHER_STARTS: usize = 40;
+const OTHER_PASSES: usize = 300;
 
 /// The Gaussian c that minimises Σ wᵢ·distance(gᵢ, c)², or Σ wᵢ·KL(gᵢ ‖ c) for [`Metric::Kl`].
 ///
@@ -36,7 +44,13 @@ pub fn centroid(gaussians: &Gaussians, metric: Metric, weights: Option<&[f64]>, 
         let averager = Averager::new(gaussians, metric)?;
         let members = memory::collect(weights::shares(weights, gaussians.len())?.0.into_iter().enumerate());
         let mut center = averager.start(&members)?;
-        averager.improve(&mut center, &members, None)?;
+        let mut arrived = averager.improve(&mut center, &members, None)?;
+        if metric == Metric::CalvoOller {
+            averager.try_other_starts(&mut center, &mut arrived, &members)?;
+        }
+        if !arrived {
+            return Err(Error::NotConverged(format!("the {metric} centroid")));
+        }
         Center::collect(&[center], gaussians.form())?.try_into()
     })
 }
@@ -76,8 +90,34 @@ impl<'a> Averager<'a> {
         Center::of(&moments)
     }
 
+    /// The embedded normals curve within the cone, so among distant members the Calvo-Oller cost has several minima.
+    /// The others lie towards the members, of which the most promising are tried.
+    fn try_other_starts(&self, center: &mut Center, arrived: &mut bool, members: &[(usize, f64)]) -> Result<()> {
+        let cost =
+            |center: &Center| self.puller.weighted_sum(center, members, Pull::CalvoOller).map(|slope| slope.value);
+        let mut least = cost(center)?;
+        if (2.0 * least).sqrt() < ONE_MINIMUM_WITHIN {
+            return Ok(());
+        }
+        let mut heaviest = memory::collect(members.iter().filter(|member| member.1 > 0.0));
+        heaviest.sort_unstable_by(|a, b| b.1.total_cmp(&a.1).then(a.0.cmp(&b.0)));
+        let sample = heaviest.iter().step_by(heaviest.len().div_ceil(OTHER_STARTS));
+        let starts = sample.map(|&&member| self.start(&[member]).and_then(|start| Ok((cost(&start)?, start))));
+        let mut starts = starts.collect::<Result<Vec<_>>>()?;
+        starts.sort_by(|a, b| a.0.total_cmp(&b.0));
+        for (_, mut other) in starts.into_iter().take((20_000 / members.len()).max(2)) {
+            let other_arrived = self.improve(&mut other, members, Some(OTHER_PASSES))?;
+            if cost(&other)? < least * (1.0 - 1e-9) {
+                *arrived = other_arrived || self.improve(&mut other, members, None)?;
+                (least, *center) = (cost(&other)?, other);
+            }
+        }
+        Ok(())
+    }
+
     /// Moves the centre to the centroid, or towards it if only so many `passes` over the members are allowed.
-    pub fn improve(&self, center: &mut Center, members: &[(usize, f64)], passes: Option<usize>) -> Result<()> {
+    /// Returns whether it arrived.
+    pub fn improve(&self, center: &mut Center, members: &[(usize, f64)], passes: Option<usize>) -> Result<bool> {
         let total: f64 = members.iter().map(|(_, weight)| weight).sum();
         let members = memory::collect(
             members.iter().filter(|member| member.1 > 0.0).map(|&(index, weight)| (index, weight / total)),
@@ -86,28 +126,22 @@ impl<'a> Averager<'a> {
         if alone || self.metric == Metric::Kl {
             *center = self.start(&members)?;
         }
+        let passes = passes.unwrap_or(most_passes(members.len()));
         let slope = |center: &Center, pull| self.puller.weighted_sum(center, &members, pull);
-        let settled = match self.metric {
+        Ok(match self.metric {
             _ if alone => true,
             // Moments taken in the frame of a first estimate keep the digits of thin axes.
             Metric::Kl if center.is_thin() => (0..2)
                 .try_for_each(|_| slope(center, Pull::Moments).map(|moments| center.set_moments(&moments.velocity)))
                 .map(|()| true)?,
             Metric::Kl => true,
-            Metric::Wasserstein => {
-                transport(center, |center| slope(center, Pull::Transport), passes.unwrap_or(MAX_PASSES))?
-            }
+            Metric::Wasserstein => transport(center, |center| slope(center, Pull::Transport), passes)?,
             metric => {
                 let pull = if metric == Metric::FisherRao { Pull::FisherRao } else { Pull::CalvoOller };
-                let descent = Descent { passes: passes.unwrap_or(MAX_PASSES), tolerance: TOLERANCE, memory: 12 };
+                let descent = Descent { passes, tolerance: TOLERANCE, memory: 12 };
                 descent.minimize(center, |center| slope(center, pull))?
             }
-        };
-        if settled || passes.is_some() {
-            Ok(())
-        } else {
-            Err(Error::NotConverged(format!("the {} centroid", self.metric)))
-        }
+        })
     }
 }
 

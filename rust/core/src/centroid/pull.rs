@@ -42,9 +42,10 @@ impl Stage for Flat {
             second.update(|i, j, entry| entry.add_product(u[i], u[j]));
             return Point::write_symmetric(out, &u, &second);
         }
-        let Matched { y, right, .. } = match_roots(center, other);
-        let mut change = product(y.view(), right.view());
-        change.update(|i, j, entry| entry - center.factor()[(i, j)]);
+        let Matched { x, mut y, .. } = match_roots(center, other);
+        y.update(|i, j, entry| entry - x[(i, j)]);
+        // L₀⁻¹X is the rotation from the centre's own root to the matched one.
+        let change = product(y.view(), product(center.inverse(), x.view()).t());
         Point::write(out, &delta, &change);
         out[0] = (delta.norm_squared() + change.view().norm_squared()) * 0.5;
     }

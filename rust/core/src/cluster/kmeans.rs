@@ -10,10 +10,11 @@ use crate::{Form, Gaussians, Metric, Result, Runtime, distance, memory, nearest,
 
 /// While labels still change, a centre takes only this many passes over its members towards their centroid.
 const ROUGH_PASSES: usize = 2;
+const SEED_TRIALS: usize = 5;
 /// From this many clusters on, the threads share the clusters instead of each cluster's members.
 const MANY_CLUSTERS: usize = 16;
 
-/// k-means from k-means++ seeds, under a metric that has a [`centroid`](crate::centroid).
+/// k-means from greedy k-means++ seeds, under a metric that has a [`centroid`](crate::centroid).
 ///
 /// The cost is Σ weight·distance², or Σ weight·KL(g ‖ centre). A cluster that empties takes the costliest Gaussian.
 ///
@@ -39,8 +40,13 @@ pub fn kmeans(
         let (averager, (shares, total)) =
             (Averager::new(gaussians, metric)?, weights::shares(weights, gaussians.len())?);
         let cost = |distance: f64| if metric == Metric::Kl { distance } else { distance * distance };
-        let Cover { centers, labels, distances, .. } =
-            Cover::new(gaussians, metric)?.draw(k, &shares, cost, &mut Xoshiro256PlusPlus::seed_from_u64(seed))?;
+        let Cover { centers, labels, distances, .. } = Cover::new(gaussians, metric)?.draw(
+            k,
+            SEED_TRIALS,
+            &shares,
+            cost,
+            &mut Xoshiro256PlusPlus::seed_from_u64(seed),
+        )?;
         let centers = centers.iter().map(|&seed| averager.start(&[(seed, 1.0)])).collect::<Result<_>>()?;
         let (lower, settled) = (memory::zeros(labels.len()), vec![false; k]);
         let mut lloyd =
@@ -56,6 +62,7 @@ pub fn kmeans(
             converged = exact && changed == 0;
             advance(gaussians.len());
         }
+        let converged = converged && lloyd.arrived();
         let centers = Center::collect(&lloyd.centers, gaussians.form())?;
         let distances = distance(gaussians, &centers.pick(lloyd.labels.iter().copied()), metric, runtime)?;
         let cost = weighted_cost(distances.iter().map(|&distance| cost(distance)), &lloyd.shares, total)?;
@@ -84,6 +91,11 @@ impl Lloyd<'_> {
         Center::collect(&self.centers, Form::Cholesky)
     }
 
+    /// Whether every cluster with any weight has its centroid for a centre.
+    fn arrived(&self) -> bool {
+        self.labels.iter().zip(&self.shares).all(|(&label, &share)| share == 0.0 || self.settled[label])
+    }
+
     fn move_centers(&mut self, first: bool, exact: bool) -> Result<()> {
         let (before, clusters) = (self.factors()?, members(&self.labels, &self.shares, self.centers.len()));
         let moving = self.centers.iter_mut().zip(&mut self.settled).zip(&clusters);
@@ -93,8 +105,7 @@ impl Lloyd<'_> {
             if first {
                 *center = self.averager.start(members)?;
             }
-            *settled = exact;
-            self.averager.improve(center, members, (!exact).then_some(ROUGH_PASSES))
+            self.averager.improve(center, members, (!exact).then_some(ROUGH_PASSES)).map(|arrived| *settled = arrived)
         };
         if clusters.len() < MANY_CLUSTERS {
             moving.try_for_each(improve)?

@@ -35,7 +35,7 @@ pub fn kmedoids(
         let ((shares, total), mut rng) =
             (weights::shares(weights, gaussians.len())?, Xoshiro256PlusPlus::seed_from_u64(seed));
         let Cover { kernel, prepared, mut centers, .. } =
-            Cover::new(gaussians, metric)?.draw(k, &shares, |distance| distance, &mut rng)?;
+            Cover::new(gaussians, metric)?.draw(k, 1, &shares, |distance| distance, &mut rng)?;
         let (sampled, mut iterations, mut converged) = (gaussians.len() > LARGEST_MATRIX, 0, false);
         if !sampled || k <= LARGEST_MATRIX / 2 {
             let (points, weights): (Vec<usize>, Vec<f64>) = if sampled {

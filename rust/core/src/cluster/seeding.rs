@@ -4,7 +4,7 @@ use rand::{Rng, RngExt};
 
 use crate::batch::{Kernel, Strip};
 use crate::prepared::Blocks;
-use crate::runtime::{advance, foresee, map, task_len};
+use crate::runtime::{advance, foresee, map, ranges, task_len};
 use crate::{Gaussians, Metric, Result, memory};
 
 /// Centres among the Gaussians, and the nearest of them to each.
@@ -48,74 +48,102 @@ impl Cover {
     pub fn farthest_first(mut self, k: usize, mut next: usize) -> Result<Self> {
         foresee(k);
         for _ in 0..k {
-            next = farthest(&self.add(next, |_, _| 0.0)?);
+            let nearer = self.nearer_to(next)?;
+            next = farthest(&self.add(next, &nearer, |_, _| 0.0)?);
         }
         Ok(self)
     }
 
-    /// Arthur and Vassilvitskii's seeding: each centre is drawn in proportion to weight times cost.
+    /// Arthur and Vassilvitskii's greedy seeding: each centre is the best of some `trials` that are drawn in proportion
+    /// to weight times cost.
     pub fn draw(
         mut self,
         k: usize,
+        trials: usize,
         weights: &[f64],
         cost: impl Fn(f64) -> f64 + Sync,
         rng: &mut impl Rng,
     ) -> Result<Self> {
         foresee(k);
-        let mut next = pick(weights.iter().copied(), rng).unwrap_or(0);
+        let score = |index: usize, distance: f64| weights[index] * cost(distance);
+        let mut candidates = vec![pick(weights.iter().copied(), rng).unwrap_or(0)];
         for _ in 0..k {
-            let offers = self.add(next, |index, distance| weights[index] * cost(distance))?;
-            let drawn = pick(offers.iter().map(|offer| offer.score), rng).and_then(|task| {
+            let mut best = (f64::NEG_INFINITY, 0, Vec::new());
+            for (trial, &candidate) in candidates.iter().enumerate() {
+                let nearer = self.nearer_to(candidate)?;
+                let gains = nearer
+                    .iter()
+                    .flatten()
+                    .map(|&(index, distance)| score(index, self.distances[index]) - score(index, distance));
+                let gain = if candidates.len() > 1 { gains.sum() } else { 0.0 };
+                if trial == 0 || gain > best.0 {
+                    best = (gain, candidate, nearer);
+                }
+            }
+            let offers = self.add(best.1, &best.2, score)?;
+            let draw = |_| {
+                let task = pick(offers.iter().map(|offer| offer.score), rng)?;
                 let members = task * self.step..weights.len().min((task + 1) * self.step);
-                Some(members.start + pick(members.map(|index| weights[index] * cost(self.distances[index])), rng)?)
-            });
-            next = drawn.unwrap_or_else(|| farthest(&offers));
+                Some(members.start + pick(members.map(|index| score(index, self.distances[index])), rng)?)
+            };
+            candidates = (0..trials).map(draw).collect::<Option<_>>().unwrap_or_else(|| vec![farthest(&offers)]);
         }
         Ok(self)
     }
 
-    fn add(&mut self, center: usize, score: impl Fn(usize, f64) -> f64 + Sync) -> Result<Vec<Offer>> {
-        let (kernel, prepared, label, screen) =
-            (&self.kernel, &self.prepared, self.centers.len(), self.kernel.screen()?);
+    /// For each task, the Gaussians that are nearer to this one than to their centre, with their distances from it.
+    fn nearer_to(&self, center: usize) -> Result<Vec<Vec<(usize, f64)>>> {
+        let (kernel, prepared) = (&self.kernel, &self.prepared);
+        let screen = kernel.screen()?.filter(|_| !self.centers.is_empty());
         // A Gaussian within half the way from its own centre to the new one stays where it is.
-        let mut halfway = vec![0.0; label];
+        let mut halfway = vec![0.0; self.centers.len().max(1)];
         if self.metric.obeys_triangle_inequality() {
             let pairs: Vec<_> = self.centers.iter().map(|&other| (other, center)).collect();
-            screen.as_ref().unwrap_or(kernel).evaluator().pairs(prepared, prepared, &pairs, &mut halfway)?;
-            halfway.iter_mut().for_each(|distance| *distance *= 0.5 - 1e-6);
+            screen.as_ref().unwrap_or(kernel).evaluator().pairs(
+                prepared,
+                prepared,
+                &pairs,
+                &mut halfway[..pairs.len()],
+            )?;
         }
-        self.centers.push(center);
-        (self.labels[center], self.distances[center]) = (label, 0.0);
-        let (centers, step) = (&self.centers, self.step);
-        let tasks = self.labels.chunks_mut(step).zip(self.distances.chunks_mut(step)).enumerate();
-        let offers = map(tasks, |(task, (labels, distances))| {
-            let start = task * step;
-            let open = (0..labels.len()).filter(|&k| distances[k] > halfway.get(labels[k]).copied().unwrap_or(0.0));
-            let mut open: Vec<_> = open.map(|k| (start + k, center)).collect();
-            for stage in screen.iter().filter(|_| label > 0).chain([kernel]) {
-                let values = measure(stage, prepared, &open, start..start + labels.len())?;
-                let last = std::ptr::eq(stage, kernel);
-                let mut values = values.into_iter();
-                open.retain(|&(index, _)| {
-                    let value = values.next().unwrap_or(f64::INFINITY);
-                    let nearer = value * if last { 1.0 } else { 1.0 - 1e-6 } < distances[index - start];
-                    if nearer && last {
-                        (labels[index - start], distances[index - start]) = (label, value);
-                    }
-                    nearer
-                });
+        map(ranges(self.labels.len(), self.step), |task| {
+            let open = task.clone().filter(|&index| self.distances[index] > halfway[self.labels[index]] * (0.5 - 1e-6));
+            let mut nearer: Vec<_> = open.map(|index| (index, 0.0)).collect();
+            for (stage, allowance) in screen.iter().map(|screen| (screen, 1.0 - 1e-6)).chain([(kernel, 1.0)]) {
+                let pairs: Vec<_> = nearer.iter().map(|&(index, _)| (index, center)).collect();
+                let values = measure(stage, prepared, &pairs, task.clone())?;
+                nearer.iter_mut().zip(values).for_each(|(entry, value)| entry.1 = value);
+                nearer.retain(|&(index, value)| value * allowance < self.distances[index]);
             }
+            Ok(nearer)
+        })
+    }
+
+    fn add(
+        &mut self,
+        center: usize,
+        nearer: &[Vec<(usize, f64)>],
+        score: impl Fn(usize, f64) -> f64 + Sync,
+    ) -> Result<Vec<Offer>> {
+        let (label, step) = (self.centers.len(), self.step);
+        self.centers.push(center);
+        self.labels[center] = label;
+        let tasks = self.labels.chunks_mut(step).zip(self.distances.chunks_mut(step)).zip(nearer).enumerate();
+        advance(1);
+        map(tasks, |(task, ((labels, distances), nearer))| {
+            let start = task * step;
+            nearer
+                .iter()
+                .for_each(|&(index, distance)| (labels[index - start], distances[index - start]) = (label, distance));
             let mut offer = Offer { farthest: (-1.0, start), score: 0.0 };
             for (index, (&label, &distance)) in (start..).zip(labels.iter().zip(distances.iter())) {
                 offer.score += score(index, distance);
-                if distance > offer.farthest.0 && centers[label] != index {
+                if distance > offer.farthest.0 && self.centers[label] != index {
                     offer.farthest = (distance, index);
                 }
             }
             Ok(offer)
-        })?;
-        advance(1);
-        Ok(offers)
+        })
     }
 }
 

@@ -55,8 +55,7 @@ pub fn geodesic(
 /// The points at each of `times` on the Fisher-Rao geodesics that leave `a[i]` with velocity `v[i]`, ordered as in
 /// [`geodesic`].
 pub fn exp(a: &Gaussians, v: &Tangents, times: &[f64], runtime: &Runtime) -> Result<Gaussians<'static>> {
-    v.check()?;
-    runtime.run(|| follow(a, &v.0, Target::Velocity, times))
+    runtime.run(|| v.check().and_then(|()| follow(a, &v.0, Target::Velocity, times)))
 }
 
 fn follow(a: &Gaussians, b: &Gaussians, target: Target, times: &[f64]) -> Result<Gaussians<'static>> {
@@ -103,7 +102,7 @@ fn follow(a: &Gaussians, b: &Gaussians, target: Target, times: &[f64]) -> Result
                     let (t, pair) = (lane_times[lane], pair(lane));
                     if block[lane].is_nan() {
                         return Err(Error::OutOfRange(format!(
-                            "the curve of pair {pair} has left the cone at t = {t}"
+                            "the curve of pair {pair} has left the cone at t = {t:?}"
                         )));
                     }
                     let matrix = &mut matrices[row(lane)].out[column(lane) * d * d..][..d * d];
@@ -126,7 +125,7 @@ fn follow(a: &Gaussians, b: &Gaussians, target: Target, times: &[f64]) -> Result
     });
     preparer.explain(outcome, &[(a, "a"), (b, "b")][..if target == Target::Velocity { 1 } else { 2 }])?;
     points.require_representable(|index| {
-        format!("the point at t = {} of pair {}", times[index / pairs], index % pairs)
+        format!("the point at t = {:?} of pair {}", times[index / pairs], index % pairs)
     })?;
     Ok(points)
 }

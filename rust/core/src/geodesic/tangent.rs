@@ -8,7 +8,7 @@ use crate::batch::collect;
 use crate::error::require;
 use crate::linalg::{Matrix, Vector, product};
 use crate::prepared::{Needs, Normal, Point, Preparer, Routine, Stage, diagnose};
-use crate::runtime::{advance, for_each, foresee, ranges};
+use crate::runtime::{advance, for_each, foresee, ranges, task_len};
 use crate::simd::{Dim, Elementary, Mask, Pooled, Real, simd};
 use crate::{Defect, Error, Form, Gaussians, Result, Runtime};
 
@@ -58,18 +58,22 @@ impl<'a> Tangents<'a> {
     }
 
     pub(super) fn check(&self) -> Result<()> {
-        for index in 0..self.len() {
-            let defect = diagnose::surface_defect(&self.0, index).filter(|&defect| match defect {
-                // The diagonal of a velocity may be zero, so asymmetry is measured against its largest entry.
-                Defect::Asymmetric => {
-                    let (matrix, d) = (self.covariance(index), self.0.dim());
-                    let limit = 2e-5 * matrix.iter().fold(0.0, |largest, entry| entry.abs().max(largest));
-                    (0..d * d).any(|k| (matrix[k] - matrix[k % d * d + k / d]).abs() > limit)
-                }
-                other => other != Defect::Magnitude,
-            });
-            require!(defect.is_none(), "v[{index}] {}", defect.map(|defect| defect.to_string()).unwrap_or_default());
-        }
+        for_each(ranges(self.len(), task_len(4.0 * self.0.dim().pow(2) as f64)), |mut task| {
+            task.try_for_each(|index| self.check_one(index))
+        })
+    }
+
+    fn check_one(&self, index: usize) -> Result<()> {
+        let defect = diagnose::surface_defect(&self.0, index).filter(|&defect| match defect {
+            // The diagonal of a velocity may be zero, so asymmetry is measured against its largest entry.
+            Defect::Asymmetric => {
+                let (matrix, d) = (self.covariance(index), self.0.dim());
+                let limit = 2e-5 * matrix.iter().fold(0.0, |largest, entry| entry.abs().max(largest));
+                (0..d * d).any(|k| (matrix[k] - matrix[k % d * d + k / d]).abs() > limit)
+            }
+            other => other != Defect::Magnitude,
+        });
+        require!(defect.is_none(), "v[{index}] {}", defect.map(|defect| defect.to_string()).unwrap_or_default());
         Ok(())
     }
 }

@@ -1,8 +1,9 @@
 //! The Cholesky factorisation, and solving with its factor.
 
+use super::matrix::split_rows;
 use super::vector::{packet_count, packet_dot};
 use super::{Matrix, Vector, View, dense, dot};
-use crate::simd::{Dim, Mask, Real, simd};
+use crate::simd::{Dim, Mask, Real, as_packets, simd};
 
 /// Beyond this size, faer's blocked factorisation is the faster.
 const BLOCKED_BEYOND: usize = 448;
@@ -16,49 +17,52 @@ pub(crate) fn cholesky<V: Real, D: Dim>(a: &mut Matrix<V, D>) -> Vector<V, D> {
         let definite = V::Mask::splat(dense::cholesky(a));
         return Vector::from_fn(a.d, |i| a[(i, i)].recip().only_if(definite));
     }
-    let (d, mut reciprocals) = (a.d, Vector::unset(a.d));
-    // A copy of the pivot's row that ends in zeros, so that dense rows can be read in whole packets.
-    let mut known = Vector::<V, D>::unset(d);
+    let (d, stride, mut reciprocals) = (a.d, a.d.stride::<V>(), Vector::unset(a.d));
+    // Dense rows are read in whole packets, against a copy of the pivot's row that ends in zeros.
+    let mut copy = if const { V::DENSE } { Some(Vector::<V, D>::unset(d)) } else { None };
+    let (values, out) = (a.values_mut(), &mut *reciprocals);
     d.each(
         #[inline(always)]
         |j| {
-            known[..j].copy_from_slice(&a.row(j)[..j]);
-            let known = &known.packets()[..packet_count::<V>(j)];
-            let diagonal = (a[(j, j)] - packet_dot::<V>(known, known)).sqrt();
-            let reciprocal = diagonal.recip();
-            (a[(j, j)], reciprocals[j]) = (diagonal, reciprocal);
+            let (pivot, below) = values[j * stride..].split_at_mut(stride);
+            let (known, rest) = pivot.split_at_mut(j);
+            let known = match &mut copy {
+                Some(copy) => {
+                    copy[..j].copy_from_slice(known);
+                    &copy.packets()[..packet_count::<V>(j)]
+                }
+                None => as_packets(known),
+            };
+            rest[0] = (rest[0] - packet_dot::<V>(known, known)).sqrt();
+            let (reciprocal, count, mut done) = (rest[0].recip(), d.get() - 1 - j, 0);
+            out[j] = reciprocal;
             // Several rows at once share the loads of the pivot's row, and fill the pipeline.
-            let mut i = j + 1;
-            while !D::FIXED && i + ROWS_AT_ONCE <= d.get() {
-                eliminate::<V, D, ROWS_AT_ONCE>(a, i, j, known, reciprocal);
-                i += ROWS_AT_ONCE;
+            while !D::FIXED && done + ROWS_AT_ONCE <= count {
+                eliminate(split_rows::<V, ROWS_AT_ONCE>(below, stride, done, stride), j, known, reciprocal);
+                done += ROWS_AT_ONCE;
             }
-            for i in i..d.get() {
-                eliminate::<V, D, 1>(a, i, j, known, reciprocal);
+            for i in done..count {
+                eliminate(split_rows::<V, 1>(below, stride, i, stride), j, known, reciprocal);
             }
         },
     );
     reciprocals
 }
 
-/// Finishes column `j` in `ROWS` rows from `first`.
+/// Finishes column `j` of some rows.
 #[inline(always)]
-fn eliminate<V: Real, D: Dim, const ROWS: usize>(
-    a: &mut Matrix<V, D>,
-    first: usize,
-    j: usize,
-    known: &[V::Packet],
-    reciprocal: V,
-) {
-    let rows = a.rows_packets::<ROWS>(first, known.len());
-    let mut totals = [V::Packet::splat(-0.0); ROWS];
+fn eliminate<V: Real, const ROWS: usize>(rows: [&mut [V]; ROWS], j: usize, known: &[V::Packet], reciprocal: V) {
+    let (mut packets, mut totals) = ([known; ROWS], [V::Packet::splat(-0.0); ROWS]);
+    for r in 0..ROWS {
+        packets[r] = &as_packets(rows[r])[..known.len()];
+    }
     for k in 0..known.len() {
         for r in 0..ROWS {
-            totals[r] = totals[r].add_product(known[k], rows[r][k]);
+            totals[r] = totals[r].add_product(known[k], packets[r][k]);
         }
     }
     for r in 0..ROWS {
-        a[(first + r, j)] = (a[(first + r, j)] - V::total(totals[r])) * reciprocal;
+        rows[r][j] = (rows[r][j] - V::total(totals[r])) * reciprocal;
     }
 }
 
@@ -87,6 +91,7 @@ pub(crate) fn invert_lower<V: Real, D: Dim>(l: View<V, D>) -> Matrix<V, D> {
 /// x ← L⁻¹x
 #[inline(always)]
 pub(crate) fn solve_lower<V: Real, D: Dim>(l: &Matrix<V, D>, reciprocals: &[V], x: &mut [V]) {
+    let (l, x, reciprocals) = (l.view(), &mut x[..l.d.get()], &reciprocals[..l.d.get()]);
     for i in 0..l.d.get() {
         x[i] = (x[i] - dot(&l.row(i)[..i], x)) * reciprocals[i];
     }
@@ -97,8 +102,9 @@ pub(crate) fn solve_lower<V: Real, D: Dim>(l: &Matrix<V, D>, reciprocals: &[V], 
 pub(crate) fn solve_lower_transposed<V: Real, D: Dim>(l: &Matrix<V, D>, reciprocals: &[V], x: &mut [V]) {
     for i in (0..l.d.get()).rev() {
         x[i] *= reciprocals[i];
-        for k in 0..i {
-            x[k] = x[k].sub_product(l[(i, k)], x[i]);
+        let solved = x[i];
+        for (x, &entry) in x[..i].iter_mut().zip(l.row(i)) {
+            *x = x.sub_product(entry, solved);
         }
     }
 }

@@ -3,7 +3,7 @@
 //! The characteristic polynomial is only ever evaluated by its three-term recurrence, which is backward stable, so
 //! repeated eigenvalues slow the iteration down but cost no digits.
 
-use super::{Tridiagonal, Vector, sum};
+use super::{Tridiagonal, Vector};
 use crate::simd::{Dim, Elementary, Mask, Real};
 
 const MAX_STEPS: usize = 200;
@@ -30,11 +30,7 @@ fn both_ends<V: Real, N: Dim>(t: &Tridiagonal<V, N>) -> [V; 2] {
     let size = t.diagonal.d.get();
     let n = size as f64;
     // No eigenvalue is further from their mean than √(n − 1) standard deviations.
-    let mean = sum(0..size, |i| t.diagonal[i]) * (1.0 / n);
-    let mut scatter = V::zero();
-    for i in 0..size {
-        scatter += (t.diagonal[i] - mean).mul_add(t.diagonal[i] - mean, t.coupling[i] + t.coupling[i]);
-    }
+    let (mean, scatter) = t.moments();
     let reach = (scatter * ((n - 1.0) / n)).sqrt();
     let mut x = [(mean - reach).max(0.0), mean + reach];
     if size <= 2 {
@@ -93,10 +89,11 @@ fn cubic_ends<V: Real, N: Dim>(t: &Tridiagonal<V, N>, mean: V, reach: V) -> [V; 
 /// det(x − T), its derivative and half its second derivative, all times one positive factor.
 #[inline(always)]
 fn characteristic<V: Real, N: Dim>(diagonal: &Vector<V, N>, coupling: &Vector<V, N>, x: V) -> [V; 3] {
+    let (diagonal, coupling) = (&**diagonal, &coupling[..diagonal.len()]);
     let (first, second) = (x - diagonal[0], x - diagonal[1]);
     let mut before = [first, V::one(), V::zero()];
     let mut now = [first.mul_add(second, -coupling[0]), first + second, V::one()];
-    for i in 2..diagonal.d.get() {
+    for i in 2..diagonal.len() {
         let (gap, b) = (x - diagonal[i], coupling[i - 1]);
         let next = [
             (gap * now[0]).sub_product(b, before[0]),
@@ -104,7 +101,7 @@ fn characteristic<V: Real, N: Dim>(diagonal: &Vector<V, N>, coupling: &Vector<V,
             now[1].sub_product(b, before[2]).add_product(gap, now[2]),
         ];
         (before, now) = (now, next);
-        if i % 8 == 7 {
+        if diagonal.len() > 9 && (i % 8 == 7 || i + 1 == diagonal.len()) {
             let scale = (now[0].abs() + now[1].abs() + now[2].abs()).unit_scale();
             for k in 0..3 {
                 before[k] *= scale;

@@ -13,8 +13,35 @@ pub(crate) const CONVERGED_COSINE: f64 = 1e-8;
 /// Rotates pairs of the rows of [`rows`, `last_column`] in the chosen lanes until they are orthogonal, and applies
 /// the same rotations to the rows of `follower`. Stops after a sweep that met no cosine above `cosine`.
 /// Returns the squared norms of the rows.
-#[simd]
+#[inline(always)]
 pub(crate) fn orthogonalize_rows<V: Real, D: Dim>(
+    rows: &mut Matrix<V, D>,
+    last_column: &mut Vector<V, D>,
+    follower: Option<&mut Matrix<V, D>>,
+    lanes: V::Mask,
+    cosine: f64,
+) -> Vector<V, D> {
+    // A call would cost as much as the one rotation of a 2×2 matrix.
+    if const { D::SIZE == 2 } {
+        sweep(rows, last_column, follower, lanes, cosine)
+    } else {
+        sweep_outlined(rows, last_column, follower, lanes, cosine)
+    }
+}
+
+#[simd]
+fn sweep_outlined<V: Real, D: Dim>(
+    rows: &mut Matrix<V, D>,
+    last_column: &mut Vector<V, D>,
+    follower: Option<&mut Matrix<V, D>>,
+    lanes: V::Mask,
+    cosine: f64,
+) -> Vector<V, D> {
+    sweep(rows, last_column, follower, lanes, cosine)
+}
+
+#[inline(always)]
+fn sweep<V: Real, D: Dim>(
     rows: &mut Matrix<V, D>,
     last_column: &mut Vector<V, D>,
     mut follower: Option<&mut Matrix<V, D>>,
@@ -75,6 +102,11 @@ pub(crate) fn orthogonalize_rows<V: Real, D: Dim>(
         );
         // Rows of equal length turn through wide angles, which carries errors into pairs that were already done.
         active = oblique | (slightly_oblique & wide_turn);
+        if n == 2 {
+            // One rotation is exact, unless it leaves a row so short that the other's rounding shows in it.
+            let first = rows.view().row_norm_squared(0).add_product(last_column[0], last_column[0]);
+            active = active & (first.min(size - first) * 1e5).lt(size);
+        }
     }
     Vector::from_fn(d, |i| rows.view().row_norm_squared(i).add_product(last_column[i], last_column[i]).only_if(!active))
 }

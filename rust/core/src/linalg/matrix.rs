@@ -109,19 +109,6 @@ impl<V: Real, D: Dim> Matrix<V, D> {
         (&mut before[i * stride..][..n], &mut after[..n])
     }
 
-    /// The first `count` packets of `ROWS` rows from `first`.
-    #[inline(always)]
-    pub(super) fn rows_packets<const ROWS: usize>(&mut self, first: usize, count: usize) -> [&mut [V::Packet]; ROWS] {
-        let stride = packet_count::<V>(self.d.stride::<V>());
-        let mut rest = &mut as_packets_mut(self.values_mut())[first * stride..];
-        let mut rows: [&mut [V::Packet]; ROWS] = std::array::from_fn(|_| Default::default());
-        for row in &mut rows {
-            let (this, after) = rest.split_at_mut(stride);
-            (*row, rest) = (&mut this[..count], after);
-        }
-        rows
-    }
-
     /// Rows `i < j`, in packets.
     #[inline(always)]
     pub(super) fn two_rows_packets(&mut self, i: usize, j: usize) -> (&mut [V::Packet], &mut [V::Packet]) {
@@ -302,4 +289,21 @@ impl<V: Real, D: Dim> Index<(usize, usize)> for View<'_, V, D> {
         let (row_step, column_step) = self.steps();
         &self.values[i * row_step + j * column_step]
     }
+}
+
+/// The first `count` items of `ROWS` rows from `first`.
+#[inline(always)]
+pub(super) fn split_rows<T, const ROWS: usize>(
+    values: &mut [T],
+    stride: usize,
+    first: usize,
+    count: usize,
+) -> [&mut [T]; ROWS] {
+    let mut rest = &mut values[first * stride..][..ROWS * stride];
+    let mut rows: [&mut [T]; ROWS] = std::array::from_fn(|_| Default::default());
+    for row in &mut rows {
+        let (this, after) = rest.split_at_mut(stride);
+        (*row, rest) = (&mut this[..count], after);
+    }
+    rows
 }

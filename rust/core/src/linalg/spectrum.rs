@@ -6,6 +6,8 @@ use crate::simd::{Dim, Elementary, Mask, Real};
 const MAX_SWEEPS: usize = 60;
 /// Dropping a coupling changes any smooth sum over the spectrum only to first order in its square.
 const DEFLATION: f64 = 1e-15;
+/// Such a sum may be as small as the scatter of the eigenvalues.
+const DEFLATION_OF_SCATTER: f64 = 1e-13;
 /// A coupling far below rounding. Smaller ones are raised to it, so that no sweep divides by zero.
 const WEAKEST_COUPLING: f64 = 1e-36;
 /// Each row shrinks a sweep's running products by at most the weakest coupling.
@@ -22,6 +24,7 @@ impl<V: Real, N: Dim> Tridiagonal<V, N> {
 
 #[inline(always)]
 fn diagonalize<V: Real, N: Dim>(t: &mut Tridiagonal<V, N>) {
+    let ceiling = t.moments().1 * DEFLATION_OF_SCATTER;
     let (n, a, b) = (t.diagonal.d, &mut *t.diagonal, &mut *t.coupling);
     let mut unit = t.unit;
     n.each(
@@ -29,7 +32,7 @@ fn diagonalize<V: Real, N: Dim>(t: &mut Tridiagonal<V, N>) {
         |found| {
             let last = n.get() - 1 - found;
             if last >= 2 {
-                unit = unit.only_if(deflate(&mut a[..=last], &mut b[..last], unit.gt(0.0)));
+                unit = unit.only_if(deflate(&mut a[..=last], &mut b[..last], ceiling, unit.gt(0.0)));
             }
         },
     );
@@ -45,10 +48,10 @@ fn diagonalize<V: Real, N: Dim>(t: &mut Tridiagonal<V, N>) {
 
 /// Sweeps until the last coupling is negligible, and returns the lanes in which it is.
 #[inline(always)]
-fn deflate<V: Real>(a: &mut [V], b: &mut [V], mut active: V::Mask) -> V::Mask {
+fn deflate<V: Real>(a: &mut [V], b: &mut [V], ceiling: V, mut active: V::Mask) -> V::Mask {
     let last = b.len();
     for _ in 0..MAX_SWEEPS {
-        let negligible = (a[last] * a[last - 1]).abs().mul_add(V::splat(DEFLATION), V::splat(4.0 * WEAKEST_COUPLING));
+        let negligible = ((a[last] * a[last - 1]).abs() * DEFLATION).min(ceiling) + 4.0 * WEAKEST_COUPLING;
         active = active & b[last - 1].gt(negligible);
         if !active.any() {
             break;

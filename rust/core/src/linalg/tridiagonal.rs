@@ -1,9 +1,10 @@
 //! Householder reduction of a symmetric matrix to tridiagonal form.
 
-use super::vector::packet_count;
-use super::{Matrix, NEGLIGIBLE_SQUARE, ROUNDING, Vector, dot};
+use super::matrix::split_rows;
+use super::vector::{packet_count, packet_dot};
+use super::{Matrix, NEGLIGIBLE_SQUARE, ROUNDING, Vector, sum};
 use crate::runtime::checkpoint;
-use crate::simd::{Dim, Elementary, Mask, Real, carries_token};
+use crate::simd::{Dim, Elementary, Mask, Real, as_entries, as_entries_mut, as_packets_mut, carries_token};
 
 /// A symmetric tridiagonal matrix, scaled to about unit size.
 pub(crate) struct Tridiagonal<V: Real, N: Dim> {
@@ -19,7 +20,18 @@ pub(crate) struct Tridiagonal<V: Real, N: Dim> {
 carries_token!(Tridiagonal<V, D>);
 
 impl<V: Real, N: Dim> Tridiagonal<V, N> {
-    /// Reduces the symmetric matrix M whose lower half is given or, if `n` is one larger than M, the matrix
+    /// The mean of the eigenvalues, and the sum of their squared distances from it.
+    #[inline(always)]
+    pub(super) fn moments(&self) -> (V, V) {
+        let n = self.diagonal.d.get();
+        let (mean, mut scatter) = (sum(0..n, |i| self.diagonal[i]) * (1.0 / n as f64), V::zero());
+        for (&entry, &coupling) in self.diagonal.iter().zip(self.coupling.iter()) {
+            scatter += (entry - mean).mul_add(entry - mean, coupling + coupling);
+        }
+        (mean, scatter)
+    }
+
+    /// Reduces the symmetric matrix M whose lower half is given or, with a `u` and an `n` one larger, the matrix
     ///
     /// ```text
     /// [ M + uuᵀ  u ]
@@ -28,11 +40,11 @@ impl<V: Real, N: Dim> Tridiagonal<V, N> {
     ///
     /// The first reflection turns u into an axis, so uuᵀ is added last, to one entry, and does not swamp M.
     #[inline(always)]
-    pub fn new<D: Dim>(n: N, mut m: Matrix<V, D>, u: &[V]) -> Self {
+    pub fn new<D: Dim>(n: N, mut m: Matrix<V, D>, u: Option<&Vector<V, D>>) -> Self {
         let d = m.d.get();
         let mut diagonal = Vector::from_fn(n, |i| if i < d { m[(i, i)] } else { V::one() });
         let mut coupling = Vector::zeros(n);
-        reduce(&mut m, u, &mut diagonal, &mut coupling);
+        reduce(&mut m, u.map_or(&[], Vector::packets), &mut diagonal, &mut coupling);
         let mut largest = V::zero();
         for value in diagonal.iter() {
             largest = largest.max(value.abs());
@@ -61,148 +73,171 @@ impl<V: Real, N: Dim> Tridiagonal<V, N> {
 #[inline(always)]
 fn reduce<V: Real, D: Dim, N: Dim>(
     m: &mut Matrix<V, D>,
-    border: &[V],
+    border: &[V::Packet],
     diagonal: &mut Vector<V, N>,
     coupling: &mut Vector<V, N>,
 ) {
-    let (d, n) = (m.d, diagonal.d.get());
-    let mut work = Work {
-        v: Vector::unset(d),
-        w: Vector::unset(d),
-        x: Vector::unset(d),
-        by_row: Vector::unset(d),
-        by_column: Vector::unset(d),
+    let (d, n) = (m.d, diagonal.d);
+    let (mut v, mut w, mut x) = (Vector::<V, D>::unset(d), Vector::<V, D>::unset(d), Vector::<V, D>::unset(d));
+    let (mut by_row, mut by_column) = (Vector::<V, D>::unset(d), Vector::<V, D>::unset(d));
+    // Plain slices stay in registers, where the fields of a matrix would be read again after every store.
+    let mut work = Work::<V, D> {
+        d,
+        m: as_packets_mut(m.values_mut()),
+        v: v.packets_mut(),
+        w: w.packets_mut(),
+        x: x.packets_mut(),
+        by_row: by_row.packets_mut(),
+        by_column: by_column.packets_mut(),
     };
-    diagonal.d.each(
+    let (diagonal, coupling) = (diagonal.packets_mut(), &mut **coupling);
+    n.each(
         #[inline(always)]
         |step| {
-            let (last, pending) = (n - 1 - step, step > 0);
+            let last = n.get() - 1 - step;
             if V::DENSE && last % 32 == 31 {
                 checkpoint();
             }
-            if last == 0 {
-                return;
-            }
-            let Work { v, w, x: next, by_row, by_column } = &mut work;
-            let row = if last == d.get() { border } else { m.row(last) };
-            for k in 0..last {
-                next[k] = if pending { row[k].sub_product(v[last], w[k]).sub_product(w[last], v[k]) } else { row[k] };
-            }
-            for i in 0..if pending { last + 1 } else { 0 } {
-                diagonal[i] = diagonal[i].sub_product(v[i] + v[i], w[i]);
-            }
-            let square = dot(&next[..last], next);
-            coupling[last - 1] = square;
-            if last == 1 {
-                return;
-            }
-            let (norm, pivot) = (square.sqrt(), next[last - 1]);
-            next[last - 1] = pivot + norm.with_sign_of(pivot);
-            let weight = square.gt(NEGLIGIBLE_SQUARE).select(square.add_product(norm, pivot.abs()).recip(), V::zero());
-
-            by_column[..last].fill(V::splat(-0.0));
-            by_row[0] = V::splat(-0.0);
-            if pending {
-                multiply::<V, D, true>(m, last, &mut work);
-            } else {
-                multiply::<V, D, false>(m, last, &mut work);
-            }
-            let Work { v, w, x: next, by_row, by_column } = &mut work;
-            for i in 0..last {
-                v[i] = next[i];
-                w[i] = (by_row[i] + by_column[i]).add_product(diagonal[i], v[i]) * weight;
-            }
-            let along = dot(&w[..last], v) * (weight * 0.5);
-            for i in 0..last {
-                w[i] = w[i].sub_product(along, v[i]);
+            if last > 0 && step > 0 {
+                coupling[last - 1] = work.reflect::<true>(last, border, diagonal);
+            } else if last > 0 {
+                coupling[last - 1] = work.reflect::<false>(last, border, diagonal);
             }
         },
     );
 }
 
-struct Work<V: Real, D: Dim> {
+struct Work<'a, V: Real, D: Dim> {
+    d: D,
+    m: &'a mut [V::Packet],
     /// The delayed update.
-    v: Vector<V, D>,
-    w: Vector<V, D>,
+    v: &'a mut [V::Packet],
+    w: &'a mut [V::Packet],
     /// The next v.
-    x: Vector<V, D>,
+    x: &'a mut [V::Packet],
     /// The products of x with the part of M below the diagonal, and with its transpose.
-    by_row: Vector<V, D>,
-    by_column: Vector<V, D>,
+    by_row: &'a mut [V::Packet],
+    by_column: &'a mut [V::Packet],
 }
 
-/// Applies the update, if it is `PENDING`, to the part of the first `size` rows below the diagonal, and multiplies that
-/// part and its transpose by x.
-#[inline(always)]
-fn multiply<V: Real, D: Dim, const PENDING: bool>(m: &mut Matrix<V, D>, size: usize, work: &mut Work<V, D>) {
-    if const { D::FIXED } {
-        return m.d.each(
+impl<V: Real, D: Dim> Work<'_, V, D> {
+    const PER_PACKET: usize = V::Packet::WIDTH / V::WIDTH;
+
+    /// Clears row `last` but for the entry beside the diagonal, and returns the square of that. An update is `PENDING`
+    /// from the second step on.
+    #[inline(always)]
+    fn reflect<const PENDING: bool>(&mut self, last: usize, border: &[V::Packet], diagonal: &mut [V::Packet]) -> V {
+        let count = packet_count::<V>(last);
+        let row = if last == self.d.get() { border } else { &self.m[last * packet_count::<V>(self.d.stride::<V>())..] };
+        let (row, x) = (&row[..count], &mut self.x[..count]);
+        if PENDING {
+            let (v_last, w_last) = (as_entries::<V>(self.v)[last].spread(), as_entries::<V>(self.w)[last].spread());
+            for (((x, &entry), &v), &w) in x.iter_mut().zip(row).zip(&*self.v).zip(&*self.w) {
+                *x = entry.sub_product(v_last, w).sub_product(w_last, v);
+            }
+            for ((entry, &v), &w) in diagonal[..packet_count::<V>(last + 1)].iter_mut().zip(&*self.v).zip(&*self.w) {
+                *entry = entry.sub_product(v + v, w);
+            }
+        } else {
+            x.copy_from_slice(row);
+        }
+        x[count - 1] = V::keep_first(x[count - 1], last - (count - 1) * Self::PER_PACKET);
+        let square = packet_dot::<V>(x, x);
+        if last == 1 {
+            return square;
+        }
+        let (norm, pivot) = (square.sqrt(), as_entries::<V>(x)[last - 1]);
+        as_entries_mut::<V>(x)[last - 1] = pivot + norm.with_sign_of(pivot);
+        let weight = square.gt(NEGLIGIBLE_SQUARE).select(square.add_product(norm, pivot.abs()).recip(), V::zero());
+
+        self.by_column[..count].fill(V::Packet::splat(-0.0));
+        self.by_row[0] = V::Packet::splat(-0.0);
+        self.multiply::<PENDING>(last);
+        let (v, w, x) = (&mut self.v[..count], &mut self.w[..count], &self.x[..count]);
+        let (by_row, by_column, diagonal) = (&self.by_row[..count], &self.by_column[..count], &diagonal[..count]);
+        let mut along = V::Packet::splat(-0.0);
+        for k in 0..count {
+            w[k] = (by_row[k] + by_column[k]).add_product(diagonal[k], x[k]) * weight.spread();
+            along = along.add_product(w[k], x[k]);
+        }
+        let along = (V::total(along) * (weight * 0.5)).spread();
+        for k in 0..count {
+            (v[k], w[k]) = (x[k], w[k].sub_product(along, x[k]));
+        }
+        square
+    }
+
+    /// Applies the update to the part of the first `size` rows below the diagonal, and multiplies that part and its
+    /// transpose by x.
+    #[inline(always)]
+    fn multiply<const PENDING: bool>(&mut self, size: usize) {
+        if const { D::FIXED } {
+            return self.d.each(
+                #[inline(always)]
+                |i| {
+                    if (1..size).contains(&i) {
+                        self.multiply_rows::<PENDING, 1>(i);
+                    }
+                },
+            );
+        }
+        let mut i = 1;
+        while V::DENSE && i + 4 <= size {
+            self.multiply_rows::<PENDING, 4>(i);
+            i += 4;
+        }
+        while i + 2 <= size {
+            self.multiply_rows::<PENDING, 2>(i);
+            i += 2;
+        }
+        if i < size {
+            self.multiply_rows::<PENDING, 1>(i);
+        }
+    }
+
+    /// Several rows at once share their loads of the vectors.
+    #[inline(always)]
+    fn multiply_rows<const PENDING: bool, const ROWS: usize>(&mut self, first: usize) {
+        let count = packet_count::<V>(first + ROWS - 1);
+        let (mut own, mut totals) = ([[V::Packet::zero(); 3]; ROWS], [V::Packet::splat(-0.0); ROWS]);
+        for (place, vector) in [&self.v, &self.w, &self.x].into_iter().enumerate() {
+            let entries = &as_entries::<V>(vector)[first..][..ROWS];
+            for r in 0..ROWS {
+                own[r][place] = entries[r].spread();
+            }
+        }
+        let (v, w, x, columns) = (&self.v[..count], &self.w[..count], &self.x[..count], &mut self.by_column[..count]);
+        let mut rows = split_rows::<_, ROWS>(self.m, packet_count::<V>(self.d.stride::<V>()), first, count);
+        let mut visit = std::convert::identity(
             #[inline(always)]
-            |i| {
-                if (1..size).contains(&i) {
-                    multiply_rows::<V, D, PENDING, 1>(m, i, work);
+            |k: usize, near_diagonal: bool| {
+                let mut column = columns[k];
+                for r in 0..ROWS {
+                    let (left, [v_i, w_i, x_i]) = ((first + r).saturating_sub(k * Self::PER_PACKET), own[r]);
+                    if near_diagonal && !V::DENSE && left == 0 {
+                        continue;
+                    }
+                    let entry =
+                        if PENDING { rows[r][k].sub_product(v_i, w[k]).sub_product(w_i, v[k]) } else { rows[r][k] };
+                    let entry = if near_diagonal { V::keep_first(entry, left) } else { entry };
+                    if PENDING {
+                        rows[r][k] = entry;
+                    }
+                    (totals[r], column) = (totals[r].add_product(entry, x[k]), column.add_product(entry, x_i));
                 }
+                columns[k] = column;
             },
         );
-    }
-    let mut i = 1;
-    while V::DENSE && i + 4 <= size {
-        multiply_rows::<V, D, PENDING, 4>(m, i, work);
-        i += 4;
-    }
-    while !V::DENSE && i + 2 <= size {
-        multiply_rows::<V, D, PENDING, 2>(m, i, work);
-        i += 2;
-    }
-    for i in i..size {
-        multiply_rows::<V, D, PENDING, 1>(m, i, work);
-    }
-}
-
-/// Several rows at once share their loads of the vectors.
-#[inline(always)]
-fn multiply_rows<V: Real, D: Dim, const PENDING: bool, const ROWS: usize>(
-    m: &mut Matrix<V, D>,
-    first: usize,
-    work: &mut Work<V, D>,
-) {
-    let Work { v, w, x, by_row, by_column } = work;
-    let (per_packet, count) = (V::Packet::WIDTH / V::WIDTH, packet_count::<V>(first + ROWS - 1));
-    let (vs, ws, xs, columns) =
-        (&v.packets()[..count], &w.packets()[..count], &x.packets()[..count], &mut by_column.packets_mut()[..count]);
-    let mut rows = m.rows_packets::<ROWS>(first, count);
-    let (mut own, mut totals) = ([[V::Packet::zero(); 3]; ROWS], [V::Packet::splat(-0.0); ROWS]);
-    for r in 0..ROWS {
-        own[r] = [v[first + r].spread(), w[first + r].spread(), x[first + r].spread()];
-    }
-    let mut visit = std::convert::identity(
-        #[inline(always)]
-        |k: usize, near_diagonal: bool| {
-            let mut column = columns[k];
-            for r in 0..ROWS {
-                let (left, [v_i, w_i, x_i]) = ((first + r).saturating_sub(k * per_packet), own[r]);
-                if near_diagonal && !V::DENSE && left == 0 {
-                    continue;
-                }
-                let entry =
-                    if PENDING { rows[r][k].sub_product(v_i, ws[k]).sub_product(w_i, vs[k]) } else { rows[r][k] };
-                let entry = if near_diagonal { V::keep_first(entry, left) } else { entry };
-                if PENDING {
-                    rows[r][k] = entry;
-                }
-                (totals[r], column) = (totals[r].add_product(entry, xs[k]), column.add_product(entry, x_i));
-            }
-            columns[k] = column;
-        },
-    );
-    let shared = (first / per_packet).min(count);
-    for k in 0..shared {
-        visit(k, false);
-    }
-    for k in shared..count {
-        visit(k, true);
-    }
-    for r in 0..ROWS {
-        by_row[first + r] = V::total(totals[r]);
+        let shared = (first / Self::PER_PACKET).min(count);
+        for k in 0..shared {
+            visit(k, false);
+        }
+        for k in shared..count {
+            visit(k, true);
+        }
+        let by_row = &mut as_entries_mut::<V>(self.by_row)[first..][..ROWS];
+        for r in 0..ROWS {
+            by_row[r] = V::total(totals[r]);
+        }
     }
 }

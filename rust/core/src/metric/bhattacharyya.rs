@@ -42,7 +42,7 @@ impl Stage for Fast {
                 ratio = V::one();
             }
         }
-        let error = conditioning.add_product(conditioning, distance) * (4.0 * ROUNDING / TOLERANCE);
+        let error = conditioning.add_product(conditioning, distance.abs()) * (4.0 * ROUNDING / TOLERANCE);
         out[0] = finish(distance, measure).only_if(error.le(distance));
     }
 }

@@ -16,8 +16,8 @@ use crate::spd;
 #[inline(always)]
 fn relative<V: Real, D: Dim, N: Dim>(a: Normal<V, D>, b: Normal<V, D>, n: N) -> Tridiagonal<V, N> {
     let c = product(a.inverse(), b.factor());
-    let u = if n.get() > a.d.get() { a.inverse().apply(&a.offset(b)) } else { Vector::zeros(a.d) };
-    Tridiagonal::new(n, gram(c.lower()), &u)
+    let u = if n.get() > a.d.get() { Some(a.inverse().apply(&a.offset(b))) } else { None };
+    Tridiagonal::new(n, gram(c.lower()), u.as_ref())
 }
 
 /// λmin and λmax. Where rounding hides λmin, it is the reciprocal of the reversed pair's λmax.
@@ -59,35 +59,44 @@ fn eigenvalues<V: Real, D: Dim, N: Dim>(a: Normal<V, D>, b: Normal<V, D>, n: N) 
     values
 }
 
-/// Σ log²λ. Each λ carries the rounding of λmax, so the smallest comes from the determinant, and where the
-/// others are still too small, the reversed pair gives them.
+/// Σ log²λ. Each λ carries the rounding of λmax, so the smallest comes from the determinant. Where the others are
+/// still too small, the reversed pair gives them.
 #[inline(always)]
 fn sum_of_squared_logs<V: Real, D: Dim, N: Dim>(a: Normal<V, D>, b: Normal<V, D>, n: N) -> V {
-    let last = n.get() - 1;
-    let mut values = eigenvalues(a, b, n);
-    let largest = values[last];
-    let hidden = !(largest * ROUNDING).lt(values[last.min(1)] * TOLERANCE);
-    // How many roundings each of the logs carries, in all.
-    let mut roundings = largest / values[last.min(1)];
-    if hidden.any() {
-        let reversed = eigenvalues(b, a, n);
-        let mut worst = reversed[last] * 0.0;
+    let (last, values) = (n.get() - 1, eigenvalues(a, b, n));
+    let roundings = values[last] / values[last.min(1)];
+    let visible = roundings.gt(0.0) & roundings.lt(TOLERANCE / ROUNDING);
+    let mut total = V::zero();
+    if visible.any() {
+        let mut smallest_log = (b.log_det() - a.log_det()) * 2.0;
         for i in 1..=last {
-            let (own, other) = (values[i] / largest, reversed[last - i] / reversed[last]);
-            values[i] = (hidden & own.lt(other)).select(reversed[last - i].recip(), values[i]);
-            worst += own.max(other).abs().recip();
+            let log = values[i].ln();
+            (smallest_log, total) = (smallest_log - log, total.add_product(log, log));
         }
-        roundings = hidden.select(worst, roundings);
+        total = total.add_product(smallest_log, smallest_log);
+        let error =
+            (roundings + a.log_det().abs() + b.log_det().abs()) * (ROUNDING / TOLERANCE) + nearest_trusted(n.get());
+        total = total.only_if(error.square().le(total));
     }
-    let (mut smallest_log, mut total) = ((b.log_det() - a.log_det()) * 2.0, V::zero());
-    for i in 1..=last {
-        let log = values[i].ln();
-        smallest_log -= log;
-        total = total.add_product(log, log);
+    if (!visible).any() {
+        total = visible.select(total, merge_squared_logs(&values, &eigenvalues(b, a, n)));
     }
-    total = total.add_product(smallest_log, smallest_log);
-    let error = (roundings + a.log_det().abs() + b.log_det().abs()) * (ROUNDING / TOLERANCE) + nearest_trusted(n.get());
-    total.only_if(error.square().le(total))
+    total
+}
+
+/// Takes each eigenvalue from the direction in which it is nearer to the largest.
+#[simd]
+fn merge_squared_logs<V: Real, N: Dim>(forward: &Vector<V, N>, reversed: &Vector<V, N>) -> V {
+    let last = forward.d.get() - 1;
+    let (per_forward, per_reversed) = (forward[last].recip(), reversed[last].recip());
+    let (mut total, mut error_squared) = ((per_forward + per_reversed) * 0.0, V::zero());
+    for i in 0..=last {
+        let (own, other) = (forward[i] * per_forward, reversed[last - i] * per_reversed);
+        let square = own.lt(other).select(reversed[last - i], forward[i]).ln().square();
+        // An error in a log counts in proportion to the log, which is itself uncertain near 0.
+        (total, error_squared) = (total + square, error_squared + (square + 1e-3) / own.max(other).square());
+    }
+    total.only_if(error_squared.le(total.square() * (TOLERANCE / (4.0 * ROUNDING)).powi(2)))
 }
 
 /// acosh(1 + ((σ₁ − σ₀)² + `weight`·δ²) / 2σ₀σ₁), the distance in the hyperbolic plane of univariate normals.
@@ -217,7 +226,7 @@ pub(crate) fn careful_logs<V: Real, D: Dim>(a: Normal<V, D>, b: Normal<V, D>, n:
         shifted.update(|i, j, entry| (entry + excess[(i, j)] + excess[(j, i)]) * scale);
         let shift = (shifted.lower().norm_squared() * 4.0).sqrt();
         (0..n).for_each(|i| shifted[(i, i)] += shift);
-        let tridiagonal = Tridiagonal::new(n, shifted, &[]);
+        let tridiagonal = Tridiagonal::new(n, shifted, None);
         let (moved, unit) = (near & size.gt(0.0), scale.recip());
         let log = std::convert::identity(
             #[inline(always)]

@@ -48,21 +48,26 @@ fn whiten<V: Real, D: Dim>(a: Normal<V, D>, b: Normal<V, D>) -> Whitened<V, D> {
     pair
 }
 
-/// With the coordinates sorted by falling ratio, C is a well-conditioned matrix with scaled columns.
+/// The factors of a pair after its coordinates are permuted by `order`.
+pub(super) struct Sorted<V: Real, D: Dim> {
+    pub l0: Matrix<V, D>,
+    pub l1: Matrix<V, D>,
+    pub order: Matrix<V, D>,
+}
+
+/// Sorts the coordinates by falling key.
 #[simd]
-#[inline(never)]
-fn whiten_sorted<V: Real>(a: Normal<V, usize>, b: Normal<V, usize>, ratios: &[V]) -> Whitened<V, usize> {
-    let d = a.d;
-    let mut ratios = Vector::copy_of(d, ratios);
-    let (mut l0, mut l1, mut order) = (a.factor().to_matrix(), b.factor().to_matrix(), Matrix::identity(d));
-    for i in 0..d {
+pub(super) fn sort_coordinates<V: Real, D: Dim>(a: Normal<V, D>, b: Normal<V, D>, keys: &[V]) -> Sorted<V, D> {
+    let mut keys = Vector::copy_of(a.d, keys);
+    let (mut l0, mut l1, mut order) = (a.factor().to_matrix(), b.factor().to_matrix(), Matrix::identity(a.d));
+    for i in 0..a.d.get() {
         if V::DENSE {
             checkpoint();
         }
-        for j in i + 1..d {
-            let swap = ratios[i].lt(ratios[j]);
+        for j in i + 1..a.d.get() {
+            let swap = keys[i].lt(keys[j]);
             if swap.any() {
-                (ratios[i], ratios[j]) = (swap.select(ratios[j], ratios[i]), swap.select(ratios[i], ratios[j]));
+                (keys[i], keys[j]) = (swap.select(keys[j], keys[i]), swap.select(keys[i], keys[j]));
                 for matrix in [&mut l0, &mut l1, &mut order] {
                     matrix.swap_rows(swap, i, j);
                 }
@@ -71,6 +76,14 @@ fn whiten_sorted<V: Real>(a: Normal<V, usize>, b: Normal<V, usize>, ratios: &[V]
     }
     triangularize(&mut l0, None);
     triangularize(&mut l1, None);
+    Sorted { l0, l1, order }
+}
+
+/// With the coordinates sorted by falling ratio, C is a well-conditioned matrix with scaled columns.
+#[simd]
+#[inline(never)]
+fn whiten_sorted<V: Real>(a: Normal<V, usize>, b: Normal<V, usize>, ratios: &[V]) -> Whitened<V, usize> {
+    let Sorted { l0, l1, order } = sort_coordinates(a, b, ratios);
     let (inverse, delta) = (invert_lower(l0.lower()), order.view().apply(&a.offset(b)));
     Whitened {
         base: product(order.t(), l0.lower()),
@@ -107,9 +120,10 @@ impl<V: Real, D: Dim> Diagonal<V, D> {
 fn diagonalize<V: Real, D: Dim>(a: Normal<V, D>, b: Normal<V, D>) -> Diagonal<V, D> {
     let Whitened { base, c, u, v } = Whitened::new(a, b);
     let Svd { left, values: s, right } = Svd::new(c.view());
-    // mᵢ is a component of u, and sᵢ times one of v. Rounding is relative to the whole vector, so take the smaller.
+    // mᵢ is a component of u, and sᵢ times one of v. Rounding is relative to the whole vector, so v serves where
+    // it is much the smaller.
     let (from_u, from_v) = (left.view().apply(&u), right.view().apply(&v));
     let (u_square, v_square) = (u.norm_squared(), v.norm_squared());
-    let m = Vector::from_fn(a.d, |i| (s[i].square() * v_square).lt(u_square).select(s[i] * from_v[i], from_u[i]));
+    let m = Vector::from_fn(a.d, |i| (s[i].square() * v_square * 1e4).lt(u_square).select(s[i] * from_v[i], from_u[i]));
     Diagonal { s, m, whitened_base: base, axes: left }
 }

@@ -1,5 +1,6 @@
 //! The 2-Wasserstein distance √(|δ|² + ‖L₀ − L₁Q‖²), where Q is the rotation that makes it least.
 
+use super::frame::{Sorted, sort_coordinates};
 use super::{Measure, TOLERANCE};
 use crate::linalg::{Matrix, ROUNDING, Svd, Tridiagonal, Vector, View, gram, product, sum};
 use crate::prepared::{Normal, Stage};
@@ -39,7 +40,7 @@ impl Stage for Fast {
                 V::zero(),
             )
         } else {
-            let squares = Tridiagonal::new(a.d, gram(m.view()), &[]).eigenvalues();
+            let squares = Tridiagonal::new(a.d, gram(m.view()), None).eigenvalues();
             let largest = squares.largest();
             // A square root magnifies the rounding of the largest eigenvalue in the small ones.
             let magnified = largest / squares.smallest().max(largest * ROUNDING).sqrt();
@@ -55,22 +56,21 @@ impl Stage for Fast {
 pub(crate) struct Matched<V: Real, D: Dim> {
     pub x: Matrix<V, D>,
     pub y: Matrix<V, D>,
-    /// Uᵀ. Where a covariance is singular, some of its rows are zero.
-    left: Matrix<V, D>,
-    /// Vᵀ
-    pub right: Matrix<V, D>,
+    /// The part of a singular pair's L₁ that nothing in L₀ is matched with, its rows in some order.
+    unmatched: Matrix<V, D>,
 }
 
 #[simd]
 pub(crate) fn match_roots<V: Real, D: Dim>(a: Normal<V, D>, b: Normal<V, D>) -> Matched<V, D> {
+    // With the widest coordinates first, L₁ᵀL₀ is graded and keeps its small singular values.
+    let variances = Vector::from_fn(a.d, |i| a.factor().row_norm_squared(i) + b.factor().row_norm_squared(i));
+    let Sorted { l0, l1, order } = sort_coordinates(a, b, &variances);
     let scale = a.trace().max(1e-300).sqrt_scale() * b.trace().max(1e-300).sqrt_scale();
-    let svd = Svd::new(overlap(a.factor(), b.factor(), scale).view());
-    Matched {
-        x: product(a.factor(), svd.right.t()),
-        y: product(b.factor(), svd.left.t()),
-        left: svd.left,
-        right: svd.right,
-    }
+    let svd = Svd::new(overlap(l0.lower(), l1.lower(), scale).view());
+    let (x, y) = (product(l0.lower(), svd.right.t()), product(l1.lower(), svd.left.t()));
+    let mut unmatched = product(y.view(), svd.left.view());
+    unmatched.update(|i, j, matched| l1[(i, j)] - matched);
+    Matched { x: product(order.t(), x.view()), y: product(order.t(), y.view()), unmatched }
 }
 
 pub(super) struct Careful;
@@ -82,16 +82,12 @@ impl Stage for Careful {
     #[simd]
     fn run<V: Real, D: Dim>(a: Normal<V, D>, b: &[V], _: Measure, out: &mut [V]) {
         let (b, n) = (Normal::new(a.d, b), a.d.get());
-        let Matched { x, y, left, .. } = match_roots(a, b);
-        let (matched, l1) = (product(y.view(), left.view()), b.factor());
-        let (same, delta) = (a.factor().equals(l1), a.offset(b));
+        let Matched { x, y, unmatched } = match_roots(a, b);
+        let (same, delta) = (a.factor().equals(b.factor()), a.offset(b));
         let size = delta.map(V::abs).largest() + same.select(V::zero(), (a.trace() + b.trace()).sqrt());
         let scale = size.unit_scale();
-        // The second term is the part of L₁ that nothing in L₀ is matched with.
         let rows = Vector::from_fn(a.d, |i| {
-            sum(0..n, |j| {
-                ((x[(i, j)] - y[(i, j)]) * scale).square() + ((l1[(i, j)] - matched[(i, j)]) * scale).square()
-            })
+            sum(0..n, |j| ((x[(i, j)] - y[(i, j)]) * scale).square() + (unmatched[(i, j)] * scale).square())
         });
         let shapes = same.select(V::zero(), sum(0..n, |i| rows[i]));
         out[0] = (shapes + delta.map(|entry| entry * scale).norm_squared()).sqrt() / scale;

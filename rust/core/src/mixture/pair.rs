@@ -8,22 +8,6 @@ use crate::simd::{Dim, Elementary, Mask, Real, simd};
 /// This many ratios of pivots are multiplied before a logarithm is taken.
 const PIVOTS_PER_LOG: usize = 4;
 
-/// A loop over `0..d`, written out for the fixed sizes up to 5. The compiler would keep a long body rolled, and its matrices
-/// in memory.
-macro_rules! each_index {
-    ($i:ident in $d:expr => $body:block) => {
-        if const { D::FIXED } && $d.get() <= 5 {
-            each_index!(@fixed $i, $d, $body, 0 1 2 3 4);
-        } else {
-            for $i in 0..$d.get() $body
-        }
-    };
-    (@fixed $i:ident, $d:expr, $body:block, $($index:literal)*) => {$(
-        let $i: usize = $index;
-        if $i < $d.get() $body
-    )*};
-}
-
 /// w·N(μ, LLᵀ) in each lane.
 pub(super) struct Component<V: Real, D: Dim> {
     pub weight: V,
@@ -85,7 +69,11 @@ impl<V: Real, D: Dim> Component<V, D> {
         let merged = Self {
             weight: self.weight + other.weight,
             log_det: self.log_det + rise,
-            mean: Vector::from_fn(d, |i| self.mean[i].add_product(moved, offset[i])),
+            mean: Vector::from_fn(
+                d,
+                #[inline(always)]
+                |i| self.mean[i].add_product(moved, offset[i]),
+            ),
             factor: Matrix::lower_from_fn(d, |i, j| factor[(i, j)] * shrink),
         };
         (merged, rise)
@@ -118,13 +106,16 @@ fn absorb<V: Real, D: Dim>(l: &mut Matrix<V, D>, mut e: Matrix<V, D>, mut c: Vec
     let n = l.d.get();
     // `excess` is a product of ratios less one, which keeps the digits of a small rise.
     let (mut rise, mut excess) = (V::zero(), V::zero());
-    each_index!(i in l.d => {
-        let square = clear_row(i, l, &mut e, &mut c);
-        excess = (excess + square).add_product(excess, square);
-        if i % PIVOTS_PER_LOG == PIVOTS_PER_LOG - 1 || i + 1 == n {
-            rise += std::mem::replace(&mut excess, V::zero()).ln_1p();
-        }
-    });
+    l.d.each(
+        #[inline(always)]
+        |i| {
+            let square = clear_row(i, l, &mut e, &mut c);
+            excess = (excess + square).add_product(excess, square);
+            if i % PIVOTS_PER_LOG == PIVOTS_PER_LOG - 1 || i + 1 == n {
+                rise += std::mem::replace(&mut excess, V::zero()).ln_1p();
+            }
+        },
+    );
     rise * 0.5
 }
 

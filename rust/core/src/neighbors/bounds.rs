@@ -12,6 +12,8 @@ use crate::simd::{Dim, Elementary, Mask, Real, simd};
 
 /// Every bound is lowered by this much, for its own rounding and the distance's. Thin factors round at 1e-8.
 const SLACK: f64 = 1e-6;
+/// The Bhattacharyya distance beyond which Hellinger's rounds to 1.
+const HELLINGER_IS_ONE: f64 = 40.0;
 
 /// What a candidate has to be within.
 #[derive(Clone, Copy)]
@@ -19,20 +21,39 @@ pub(super) struct Reach {
     metric: Metric,
     /// The radius, in the units of the bounds.
     pub radius: f64,
+    /// From this bound on, a candidate can at best tie.
+    pub tied: f64,
     /// The largest λmax/λmin within the radius, where the radius limits it.
     condition: f64,
 }
 
 impl Reach {
     pub fn new(metric: Metric, radius: f64) -> Self {
+        let saturated = metric == Metric::Hellinger && radius == 1.0;
+        let tied = if radius == 0.0 {
+            0.0
+        } else if saturated {
+            HELLINGER_IS_ONE
+        } else {
+            f64::INFINITY
+        };
+        let below_one = if radius < 1.0 { HELLINGER_IS_ONE } else { f64::INFINITY };
+        // Distances near 0 are rounded absolutely. Wasserstein's has units, and its bounds allow for that themselves.
+        let radius = match metric {
+            Metric::Wasserstein => radius,
+            Metric::Kl | Metric::Jeffreys | Metric::Bhattacharyya => (radius.sqrt() + 1e-13).powi(2),
+            _ => radius + 1e-13,
+        };
         let (radius, condition) = match metric {
             Metric::Hilbert => (radius, radius.exp()),
             Metric::CalvoOller | Metric::FisherRao => (radius, (2.0 * radius).exp()),
             // Near 1, Hellinger distances that differ round to the same number.
-            Metric::Hellinger => (-(-(radius * radius * (1.0 + 1e-15)).min(1.0)).ln_1p(), f64::INFINITY),
+            Metric::Hellinger => {
+                (-(-(radius * radius * (1.0 + 1e-15)).min(1.0)).ln_1p().max(-below_one), f64::INFINITY)
+            }
             _ => (radius, f64::INFINITY),
         };
-        Self { metric, radius, condition }
+        Self { metric, radius, tied, condition }
     }
 }
 
@@ -47,6 +68,18 @@ struct Evidence<V> {
 #[inline(always)]
 fn safe<V: Real>(bound: V) -> V {
     (bound.gt(0.0) & bound.is_finite()).select(bound * (1.0 - SLACK), V::zero())
+}
+
+/// The distance between two marginals is at least this, given δ²/4σ₀σ₁ for them.
+#[inline(always)]
+fn marginal_fisher_rao<V: Real>(separation: V) -> V {
+    safe(separation.acosh_1p() * SQRT_2)
+}
+
+/// From the sum over the axes of the squared Wasserstein distances between the marginals.
+#[inline(always)]
+fn transport_bound<V: Real, D: Dim>(query: Normal<V, D>, square: V) -> V {
+    safe(square.sqrt() - query.trace().sqrt() * 1e-14)
 }
 
 /// log(x) − 1 + 1/x, which is twice what an eigenvalue 1/x adds to KL.
@@ -90,8 +123,8 @@ impl Stage for ToGaussians {
         if reach.metric == Metric::Wasserstein {
             let own = Vector::from_fn(query.d, |i| query.factor().row_norm_squared(i).sqrt());
             let others = Vector::from_fn(query.d, |i| other.factor().row_norm_squared(i).sqrt());
-            let shapes = sum(0..d, |i| ((own[i] - others[i]).abs() - own[i] * 1e-14).max(0.0).square());
-            out[0] = safe((delta.norm_squared() + shapes).sqrt());
+            let shapes = sum(0..d, |i| (own[i] - others[i]).square());
+            out[0] = transport_bound(query, delta.norm_squared() + shapes);
             return;
         }
         let (u, v) = (query.inverse().apply(&delta), other.inverse().apply(&delta));
@@ -118,6 +151,9 @@ impl Stage for ToGaussians {
             let jeffreys = (forward.mean + backward.mean - (2.0 + SLACK)).max(0.0) * (0.5 * (d + 1) as f64);
             lower = lower.max(jeffreys.acosh_1p() * FRAC_1_SQRT_2);
         }
+        if reach.metric == Metric::FisherRao {
+            lower = lower.max(marginal_fisher_rao(forward.marginal.max(backward.marginal)));
+        }
         out[0] = safe(lower);
     }
 }
@@ -127,23 +163,34 @@ struct Moments<V> {
     mean: V,
     variance: V,
     ceiling: V,
+    /// δ²/4σ₀σ₁ for the marginals along u.
+    marginal: V,
 }
 
 impl<V: Real> Moments<V> {
     #[inline(always)]
     fn new<D: Dim>(a: Normal<V, D>, b: Normal<V, D>, u: &Vector<V, D>) -> Self {
         let (d, mut m) = (a.d.get(), gram(product(a.inverse(), b.factor()).lower()));
-        let (mut trace, mut across) = (V::one(), u.norm_squared());
+        let (uu, image) = (u.norm_squared(), m.lower().apply(u));
+        let (mut on_diagonal, mut size) = (V::zero(), V::zero());
+        for i in 0..d {
+            (on_diagonal, size) = (on_diagonal.add_product(m[(i, i)], u[i].square()), size + m[(i, i)]);
+        }
+        let stretch = ((dot(&image, u) * 2.0 - on_diagonal) / uu).sqrt();
+        // Rounding in the thin axes of M could hide some of the stretch.
+        let stretch = stretch + size.sqrt() * 1e-7;
+        let marginal = uu * 0.25 / stretch;
+        let mut across = uu;
         for i in 0..d {
             for j in 0..=i {
                 m[(i, j)] = m[(i, j)].add_product(u[i], u[j]);
             }
-            (trace, across) = (trace + m[(i, i)], across + dot(&m.row(i)[..i], m.row(i)));
+            across += dot(&m.row(i)[..i], m.row(i));
         }
-        let mean = trace * (1.0 / (d + 1) as f64);
+        let mean = (size + uu + 1.0) * (1.0 / (d + 1) as f64);
         let scatter = sum(0..d, |i| (m[(i, i)] - mean).square()) + (mean - 1.0).square() + (across + across);
         let variance = scatter * (1.0 / (d + 1) as f64);
-        Self { mean, variance, ceiling: (mean + (variance * d as f64).sqrt()) * (1.0 + SLACK) }
+        Self { marginal, mean, variance, ceiling: (mean + (variance * d as f64).sqrt()) * (1.0 + SLACK) }
     }
 
     /// By Bhatia and Davis, variance ≤ (λmax − mean)(mean − λmin), and the reversed pair bounds λmin.
@@ -178,7 +225,7 @@ impl Stage for ToBoxes {
             let gap = low.max(-high).max(0.0).square();
             if metric == Metric::Wasserstein {
                 let own = variance.sqrt();
-                direct += gap + ((narrowest - own).max(own - widest) - own * 1e-14).max(0.0).square();
+                direct += gap + (narrowest - own).max(own - widest).max(0.0).square();
                 continue;
             }
             (centre[i], half[i]) = ((low + high) * 0.5, (high - low) * (0.5 + 1e-12));
@@ -189,10 +236,12 @@ impl Stage for ToBoxes {
             evidence.shrinkage = evidence.shrinkage.max((gap + variance) * per_widest);
             if matches!(metric, Metric::Bhattacharyya | Metric::Hellinger) {
                 direct = direct.max(gap / (variance + widest.square()) * 0.25);
+            } else if metric == Metric::FisherRao {
+                direct = direct.max(gap * (per_own * per_widest).sqrt() * 0.25);
             }
         }
         if metric == Metric::Wasserstein {
-            out[0] = safe(direct.sqrt());
+            out[0] = transport_bound(query, direct);
             return;
         }
         // Interval arithmetic on u sees the thin axes of a query that is not aligned with the box.
@@ -200,6 +249,7 @@ impl Stage for ToBoxes {
         let gaps =
             Vector::from_fn(d, |i| (middle[i].abs() - sum(0..i + 1, |j| inverse[(i, j)].abs() * half[j])).max(0.0));
         evidence.uu = evidence.uu.max(gaps.norm_squared());
+        let direct = if metric == Metric::FisherRao { marginal_fisher_rao(direct) } else { direct };
         out[0] = safe(bound(metric, evidence).max(direct));
     }
 }
@@ -215,7 +265,7 @@ impl Stage for ByPivots {
     #[simd]
     fn run<V: Real, D: Dim>(query: Normal<V, D>, boxes: &[V], metric: Metric, out: &mut [V]) {
         let mut gap = V::zero();
-        for (&own, range) in query.slots[..super::tree::PIVOTS].iter().zip(boxes.chunks_exact(2)) {
+        for (&own, range) in query.slots[..super::arrange::PIVOTS].iter().zip(boxes.chunks_exact(2)) {
             gap = gap.max((range[0] - own).max(own - range[1]).sub_product(own, V::splat(SLACK)));
         }
         out[0] = safe(match metric {

@@ -1,5 +1,6 @@
 //! Exact neighbour search: a tree with lower bounds where those prune, and a tiled scan where they do not.
 
+mod arrange;
 mod bounds;
 mod found;
 pub(crate) mod order;
@@ -59,9 +60,9 @@ pub fn nearest(
     queries.require_dim(data.dim())?;
     runtime.run(|| {
         let kernel = Kernel::of(metric, data.dim())?;
-        let build =
-            BUILD_NANOSECONDS + tree::PIVOTS as f64 * Kernel::of(tree::pivot_metric(metric), data.dim())?.nanoseconds();
-        NeighborIndex::build(data, metric, queries.len() as f64 * kernel.nanoseconds() > 6.0 * build)?
+        let build = BUILD_NANOSECONDS
+            + arrange::PIVOTS as f64 * Kernel::of(arrange::pivot_metric(metric), data.dim())?.nanoseconds();
+        NeighborIndex::build(data, metric, queries.len() as f64 * Grid::nanoseconds(&kernel) > 10.0 * build)?
             .query(queries, k, runtime)
     })
 }

@@ -1,8 +1,9 @@
 //! The walk through the tree: nearest branch first, with exact distances a full vector at a time.
 
+use super::arrange::PIVOTS;
 use super::bounds::Reach;
 use super::found::{Found, Wanted};
-use super::tree::{FAN, PIVOTS, Tree};
+use super::tree::{FAN, Tree};
 use super::{NeighborIndex, Part};
 use crate::batch::{Evaluator, Gatherer, Kernel, Outcome};
 use crate::prepared::{Blocks, Routine};
@@ -115,7 +116,8 @@ impl<'a> Searcher<'a> {
     fn in_reach(&self, candidate: Candidate) -> bool {
         let first_index =
             || self.tree.levels.get(candidate.level as usize).map_or(0, |level| level.first_index[candidate.place]);
-        candidate.bound <= self.reach.radius && (self.found.limit.0 > 0.0 || first_index() < self.found.limit.1)
+        candidate.bound <= self.reach.radius
+            && (candidate.bound < self.reach.tied || first_index() < self.found.limit.1)
     }
 
     fn expand(&mut self, query: &Query, node: Candidate) {

@@ -51,18 +51,25 @@ pub(crate) fn surface_defect(gaussians: &Gaussians, index: usize) -> Option<Defe
 /// A row-major F with FFᵀ = Σ, unless Σ is indefinite. Pivoting on the correlations finds the rank in any units, and
 /// stopping there keeps the square roots of rounding errors out of F.
 pub(super) fn semidefinite_root(covariance: &[f64], d: usize) -> Option<Vec<f64>> {
+    let (root, left_over) = pivoted_root(covariance, d, 0.0);
+    // Small pivots magnify what is left over, so the verdict on that comes from a matrix that has none.
+    (left_over <= INDEFINITE || pivoted_root(covariance, d, INDEFINITE).1 <= INDEFINITE / 100.0).then_some(root)
+}
+
+/// The root after adding `ridge` to the correlations' diagonal, and the largest correlation that it leaves out.
+fn pivoted_root(covariance: &[f64], d: usize, ridge: f64) -> (Vec<f64>, f64) {
     let deviations: Vec<f64> = (0..d).map(|i| covariance[i * d + i].abs().sqrt()).collect();
     let mut rest = memory::collect((0..d * d).map(|k| {
         let (i, j) = (k / d, k % d);
         let entry = covariance[k].midpoint(covariance[j * d + i]);
-        if entry == 0.0 { 0.0 } else { entry / deviations[i] / deviations[j] }
+        (if entry == 0.0 { 0.0 } else { entry / deviations[i] / deviations[j] }) + if i == j { ridge } else { 0.0 }
     }));
     let mut root: Vec<f64> = memory::zeros(d * d);
     for rank in 0..d {
         if rank % 16 == 15 {
             checkpoint();
         }
-        let pivot = (0..d).max_by(|&i, &j| rest[i * d + i].total_cmp(&rest[j * d + j]))?;
+        let pivot = (0..d).max_by(|&i, &j| rest[i * d + i].total_cmp(&rest[j * d + j])).unwrap_or(0);
         let size = rest[pivot * d + pivot];
         if size.is_nan() || size <= 4.0 * d as f64 * f64::EPSILON {
             break;
@@ -78,5 +85,5 @@ pub(super) fn semidefinite_root(covariance: &[f64], d: usize) -> Option<Vec<f64>
             row.iter_mut().zip(&column).for_each(|(entry, other)| *entry -= column[i] * other);
         }
     }
-    rest.iter().all(|entry| entry.abs() <= INDEFINITE).then_some(root)
+    (root, rest.iter().map(|entry| entry.abs()).max_by(f64::total_cmp).unwrap_or(0.0))
 }

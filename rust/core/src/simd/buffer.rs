@@ -129,7 +129,7 @@ macro_rules! view {
         #[inline(always)]
         pub(crate) fn $shared<V: Real>(values: &[$from]) -> &[$to] {
             let start = values.as_ptr().cast::<$to>();
-            assert!(start.is_aligned() || values.is_empty());
+            assert!(align_of::<$to>() <= align_of::<$from>() || start.is_aligned() || values.is_empty());
             let len = size_of_val(values) / size_of::<$to>();
             // SAFETY: both types are arrays of doubles, the start is aligned, and the length rounds down.
             if values.is_empty() { &[] } else { unsafe { std::slice::from_raw_parts(start, len) } }
@@ -147,3 +147,4 @@ macro_rules! view {
 view!(as_lanes, as_lanes_mut, f64 => V);
 view!(as_scalars, as_scalars_mut, V => f64);
 view!(as_packets, as_packets_mut, V => V::Packet);
+view!(as_entries, as_entries_mut, V::Packet => V);

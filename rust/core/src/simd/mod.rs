@@ -13,7 +13,8 @@ mod real;
 mod single;
 
 pub(crate) use buffer::{
-    Pooled, as_lanes, as_lanes_mut, as_packets, as_packets_mut, as_scalars, as_scalars_mut, prefer_huge_pages,
+    Pooled, as_entries, as_entries_mut, as_lanes, as_lanes_mut, as_packets, as_packets_mut, as_scalars, as_scalars_mut,
+    prefer_huge_pages,
 };
 pub(crate) use dim::{Dim, Storage};
 pub(crate) use dispatch::{Backend, Visitor};

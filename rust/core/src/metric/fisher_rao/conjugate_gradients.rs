@@ -7,7 +7,7 @@ use crate::simd::{Dim, Mask, Real, carries_token, simd};
 
 const MAX_STEPS: usize = 400;
 /// The basis only preconditions, so it need not be exact.
-const BASIS_COSINE: f64 = 0.1;
+const BASIS_COSINE: f64 = 0.3;
 
 /// With Y = ZᵀWZ the change in K is E = ZᵀW(ZR). The unknown is W.
 pub(super) struct Preconditioned<V: Real, D: Dim> {

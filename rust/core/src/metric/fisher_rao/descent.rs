@@ -14,6 +14,10 @@ const TRIAL_STEPS: usize = 60;
 const LOSING_STEPS: usize = 20;
 /// The further steps that the best of them gets.
 const MAX_STEPS: usize = 3000;
+/// The same for a first descent that another has overtaken, but not by much.
+const OVERTAKEN_STEPS: usize = 400;
+/// A pair that needs more would hold up the other lanes of the fast stage.
+const QUICK_STEPS: usize = 10;
 const STEPS_PER_BASIS: usize = 4;
 const MOST_OTHER_STARTS: usize = 4;
 /// No second geodesic has been seen while the largest tᵢ was below 7.
@@ -46,6 +50,11 @@ pub(crate) struct Minimum<V: Real, D: Dim> {
 
 impl<V: Real, D: Dim> Minimum<V, D> {
     #[inline(always)]
+    fn may_lose_to(&self, estimate: V) -> V::Mask {
+        estimate.lt(self.value + self.value.sqrt() * ESTIMATE_MARGIN)
+    }
+
+    #[inline(always)]
     fn replace(&mut self, lanes: V::Mask, other: &Self) {
         self.x.replace(lanes, &other.x);
         self.value = lanes.select(other.value, self.value);
@@ -57,18 +66,25 @@ impl<V: Real, D: Dim> Minimum<V, D> {
 pub(crate) fn shortest<V: Real, D: Dim>(fibre: &Fibre<V, D>, goal: Goal) -> Minimum<V, D> {
     let (no_rival, searching) = (V::splat(f64::NAN), fibre.d.get() > 1);
     let start = if goal == Goal::Bound { Matrix::zeros(fibre.d) } else { fibre.guess() };
-    let mut best = descend(fibre, start, goal, V::Mask::splat(searching), no_rival, TRIAL_STEPS);
+    let steps = if goal == Goal::LengthFromOneStart { QUICK_STEPS } else { TRIAL_STEPS };
+    let mut best = descend(fibre, start, goal, V::Mask::splat(searching), no_rival, steps);
     let far = best.largest_t.gt(OTHER_STARTS_BEYOND) & V::Mask::splat(searching && goal != Goal::Bound);
     if far.any() {
         let mut starts = Starts::new(fibre);
+        let (first_x, first_value, first_unfinished) = (best.x.view().to_matrix(), best.value, best.unfinished);
         for _ in 0..MOST_OTHER_STARTS {
-            let promising = far & starts.best_estimate().lt(best.value + best.value.sqrt() * ESTIMATE_MARGIN);
+            let promising = far & best.may_lose_to(starts.best_estimate());
             if goal == Goal::LengthFromOneStart || !promising.any() {
                 best.unfinished = best.unfinished | promising;
                 break;
             }
             let other = descend(fibre, starts.take_best(fibre), goal, promising, best.value, TRIAL_STEPS);
             best.replace(promising & other.value.lt(best.value * (1.0 - 1e-9)), &other);
+        }
+        let overtaken = first_unfinished & best.value.lt(first_value) & best.may_lose_to(first_value);
+        if overtaken.any() {
+            let first = descend(fibre, first_x, goal, overtaken, no_rival, OVERTAKEN_STEPS);
+            best.replace(overtaken & first.value.lt(best.value * (1.0 - 1e-9)), &first);
         }
     }
     if goal != Goal::LengthFromOneStart && best.unfinished.any() {

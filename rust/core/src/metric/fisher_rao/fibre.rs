@@ -5,7 +5,7 @@
 
 use std::f64::consts::FRAC_1_SQRT_2;
 
-use crate::linalg::{Matrix, NEGLIGIBLE_SQUARE, Vector, dot, orthogonalize_rows, product};
+use crate::linalg::{Matrix, NEGLIGIBLE_SQUARE, Vector, dot, orthogonalize_rows, product, sum};
 use crate::metric::frame::Diagonal;
 use crate::simd::{Dim, Elementary, Mask, Real, carries_token, simd};
 
@@ -114,14 +114,21 @@ impl<V: Real, D: Dim> Fibre<V, D> {
         lift(self, x, left, lanes, cosine)
     }
 
-    /// A guess at the minimum of a pair that is not far, and 0 for the others. For close pairs the minimum is a third
-    /// of the Ω that makes ‖K‖ least; the constants extend that to moderate distances.
+    /// A guess at the minimum of a pair that is not far, and 0 for the others. The Ω that makes ‖K‖ least has the factor
+    /// τ = tanh log(sⱼ/sᵢ). The minimum lies about a third of the way there, by a curve fitted to random pairs.
     #[inline(always)]
     pub fn guess(&self) -> Matrix<V, D> {
         let (uu, vv, squares) = (self.m.norm_squared(), self.columns.image.norm_squared(), self.s.map(V::square));
         let moderate = (uu * vv).lt(1e5) & self.s.largest().lt(100.0) & self.s.smallest().gt(0.01);
-        let share = moderate.select(V::splat(0.39) / (uu.min(vv) * 0.03 + 1.0), V::zero());
-        self.in_frame(|i, j| share * (squares[j] - squares[i]) / (squares[j] + squares[i]))
+        let separation = sum(0..self.d.get(), |i| self.m[i].square() / (squares[i] + 1.0));
+        let share = moderate.select((separation * 0.05 + 1.0).recip(), V::zero());
+        self.in_frame(
+            #[inline(always)]
+            |i, j| {
+                let tau = (squares[j] - squares[i]) / (squares[j] + squares[i]);
+                share * tau * (tau.square() * 0.24 + 0.29)
+            },
+        )
     }
 
     /// The X for Ωᵢⱼ = ½ mᵢmⱼ·`factor(i, j)` below the diagonal, in the diagonal frame.
@@ -166,7 +173,7 @@ fn reflect<V: Real, D: Dim>(frame: &Diagonal<V, D>) -> Fibre<V, D> {
     }
 }
 
-#[simd]
+#[inline(always)]
 fn lift<V: Real, D: Dim>(
     fibre: &Fibre<V, D>,
     x: &Matrix<V, D>,

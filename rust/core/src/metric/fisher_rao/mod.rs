@@ -27,7 +27,7 @@ pub(super) struct Distance<const OTHER_STARTS: bool>;
 
 impl<const OTHER_STARTS: bool> Stage for Distance<OTHER_STARTS> {
     type Setting = Measure;
-    const FIXED_UP_TO: usize = 5;
+    const FIXED_UP_TO: usize = 6;
 
     /// NaN where the descent did not converge, and infinite where the pair is beyond the range of doubles.
     #[simd]
@@ -39,7 +39,7 @@ impl<const OTHER_STARTS: bool> Stage for Distance<OTHER_STARTS> {
         } else {
             let goal = match measure {
                 Measure::UpperBound => Goal::Bound,
-                _ if OTHER_STARTS => Goal::Length,
+                _ if OTHER_STARTS || V::DENSE => Goal::Length,
                 _ => Goal::LengthFromOneStart,
             };
             length(a, b, goal)

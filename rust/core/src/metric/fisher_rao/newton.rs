@@ -8,12 +8,12 @@
 
 use super::conjugate_gradients::{Basis, Preconditioned};
 use super::{Fibre, Lift};
-use crate::linalg::{Matrix, Vector, cholesky, product, solve_lower, solve_lower_transposed};
+use crate::linalg::{Matrix, Vector, cholesky, dot, product, solve_lower, solve_lower_transposed};
 use crate::simd::{Dim, Mask, Real, carries_token, simd};
 
 /// Factorising the Hessian costs d⁶, so larger dimensions use conjugate gradients. So do graded pairs, whose
 /// Hessian is singular to working precision in any basis but theirs.
-const DIRECT_UP_TO: usize = 10;
+const DIRECT_UP_TO: usize = 9;
 const MAX_DAMPINGS: usize = 40;
 const DAMPING_FACTOR: f64 = 4.0;
 
@@ -82,7 +82,7 @@ pub(super) struct Trust<V: Real, D: Dim> {
 }
 
 /// The step in X, and the lanes in which it is Newton's own. It need only be right to `accuracy`, in units of f.
-#[simd]
+#[inline(always)]
 pub(super) fn step<V: Real, D: Dim>(
     fibre: &Fibre<V, D>,
     lift: &Lift<V, D>,
@@ -128,31 +128,40 @@ pub(super) fn step<V: Real, D: Dim>(
 /// The unknowns are the entries Yᵢⱼ below the diagonal, row by row.
 #[simd]
 fn solve_directly<V: Real, D: Dim>(curvature: &Curvature<V, D>, r: &Matrix<V, D>, g: &[V]) -> Step<V, D> {
-    let (d, n, Curvature { p, q }) = (r.d, r.d.get(), curvature);
+    let (d, n, p, q, r) = (r.d, r.d.get(), curvature.p.view(), curvature.q.view(), r.view());
     let unknown = |i: usize, j: usize| i * (i.max(1) - 1) / 2 + j;
     let (mut hessian, mut y) = (Matrix::<V, D::Pairs>::unset(d.pairs()), Vector::zeros(d.pairs()));
+    let (transposed, mut with_i, mut with_j) = (r.t().to_matrix(), Vector::<V, D>::unset(d), Vector::<V, D>::unset(d));
+    let (transposed, with_i, with_j) = (transposed.view(), &mut *with_i, &mut *with_j);
     for i in 1..n {
         for j in 0..i {
             y[unknown(i, j)] = (g[j] * r[(i, j)]).sub_product(g[i], r[(j, i)]);
             let row = hessian.row_mut(unknown(i, j));
+            // R's columns i and j, as rows of its transpose.
+            let (down_i, down_j) = (transposed.row(i), transposed.row(j));
+            for l in 0..=i {
+                (with_i[l], with_j[l]) = (q[(i, l)] * r[(j, l)], q[(j, l)] * r[(i, l)]);
+            }
             for k in 1..=i {
-                let (ik, jk) = (q[(i, k)] * r[(j, k)], q[(j, k)] * r[(i, k)]);
-                for l in 0..k {
-                    let straight = (ik * r[(l, i)]).sub_product(jk, r[(l, j)]);
-                    let crossed = (q[(j, l)] * r[(i, l)] * r[(k, j)]).sub_product(q[(i, l)] * r[(j, l)], r[(k, i)]);
-                    row[unknown(k, l)] = straight + crossed;
+                let (a, b, c, e) = (with_i[k], with_j[k], down_j[k], down_i[k]);
+                let (out, with_i, with_j) = (&mut row[unknown(k, 0)..][..k], &with_i[..k], &with_j[..k]);
+                for (l, (&down_i, &down_j)) in down_i[..k].iter().zip(down_j).enumerate() {
+                    out[l] = (a * down_i).sub_product(b, down_j).add_product(c, with_j[l]).sub_product(e, with_i[l]);
                 }
             }
         }
     }
     // The terms in p join only the unknowns that share an index.
+    let mut weighted = Vector::<V, D>::unset(d);
     for shared in 0..n {
         let signed = |other: usize| (unknown(shared.max(other), shared.min(other)), other < shared);
         for j in (0..n).filter(|&j| j != shared) {
-            let weighted = Vector::from_fn(d, |c| p[(shared, c)] * r[(j, c)]);
+            for ((weighted, &p), &r) in weighted.iter_mut().zip(p.row(shared)).zip(r.row(j)) {
+                *weighted = p * r;
+            }
             for l in (0..=j).filter(|&l| l != shared) {
                 let ((row, row_positive), (column, column_positive)) = (signed(j), signed(l));
-                let term = crate::linalg::dot(&weighted, r.row(l));
+                let term = dot(&weighted, r.row(l));
                 hessian[(row, column)] += if row_positive == column_positive { term } else { -term };
             }
         }

@@ -1,0 +1,141 @@
+//! The order in which the tree holds the data.
+//!
+//! Its coordinates are the means. Where those say little, the deviations and the distances to a few pivots join them.
+
+use super::bounds::ByPivots;
+use super::order::order_by;
+use super::tree::FAN;
+use crate::batch::{Kernel, Strip};
+use crate::prepared::{Blocks, Layout, Routine};
+use crate::runtime::{for_each, ranges};
+use crate::{Gaussians, Metric, Result, memory};
+
+pub(super) const PIVOTS: usize = 12;
+/// Means say little when random pairs are nearer than this in square, in units of a typical covariance,
+const CROWDED: f64 = 8.0;
+/// or when a tenth of them have [`CROWD`] others nearer than this.
+const LOCALLY_CROWDED: f64 = 0.25;
+const CROWD: usize = 128;
+/// A Gaussian this many times as wide as usual would spoil the bound of any box of ordinary ones, so it goes last.
+const WIDE: f64 = 100.0;
+/// How many Gaussians the scales and the pivots are chosen from.
+const SAMPLE: usize = 256;
+
+/// A metric with the triangle inequality from which this one can be bounded below.
+pub(super) fn pivot_metric(metric: Metric) -> Metric {
+    match metric {
+        Metric::Hilbert | Metric::Wasserstein => metric,
+        Metric::Bhattacharyya | Metric::Hellinger => Metric::Hellinger,
+        _ => Metric::CalvoOller,
+    }
+}
+
+pub(super) struct Arrangement {
+    pub order: Vec<usize>,
+    /// What each coordinate of a mean is multiplied by, to be in units of the distance.
+    pub scales: Vec<f64>,
+    pub pivots: Option<Pivots>,
+    /// Each Gaussian's distance to each pivot.
+    pub to_pivots: Vec<f64>,
+}
+
+pub(super) fn deviation(set: &Blocks, layout: Layout, index: usize, axis: usize) -> f64 {
+    let (block, lane) = set.locate(index);
+    let row = &block[(layout.factor() + axis * layout.stride) * set.width + lane..];
+    row.iter().step_by(set.width).take(axis + 1).map(|entry| entry * entry).sum::<f64>().sqrt()
+}
+
+fn quantile(values: impl Iterator<Item = f64>, fraction: f64) -> f64 {
+    let mut values: Vec<f64> = values.collect();
+    let place = (values.len() as f64 * fraction) as usize;
+    *values.select_nth_unstable_by(place, f64::total_cmp).1
+}
+
+/// The members in an order whose runs of any power of [`FAN`] are cells of a k-d tree on their coordinates.
+pub(super) fn order(members: &[usize], dim: usize, coordinate: impl Fn(usize, usize) -> f64) -> Result<Vec<usize>> {
+    let mut points: Vec<f64> = memory::zeros(members.len() * dim);
+    for (point, &index) in points.chunks_mut(dim).zip(members) {
+        point.iter_mut().enumerate().for_each(|(axis, value)| *value = coordinate(index, axis));
+    }
+    let mut order = order_by(&points, dim, FAN, |leaves| leaves.next_power_of_two() / 2)?;
+    order.iter_mut().for_each(|place| *place = members[*place]);
+    Ok(order)
+}
+
+impl Arrangement {
+    pub fn new(kernel: &Kernel, metric: Metric, data: &Gaussians) -> Result<Self> {
+        let (preparer, n, d, has_units) = (kernel.preparer, data.len(), data.dim(), metric == Metric::Wasserstein);
+        let (mut deviations, step) = (memory::zeros::<f64>(n * d), preparer.task_len(0.0));
+        let outcome = for_each(ranges(n, step).zip(deviations.chunks_mut(step * d)), |(part, out)| {
+            let prepared = preparer.paired(data, part)?;
+            for (index, out) in out.chunks_mut(d).enumerate() {
+                (0..d).for_each(|axis| out[axis] = deviation(&prepared, preparer.layout, index, axis));
+            }
+            Ok(())
+        });
+        preparer.explain(outcome, &[(data, "data")])?;
+
+        let sample: Vec<usize> = (0..n.min(SAMPLE)).map(|k| k * n / n.min(SAMPLE)).collect();
+        let typical: Vec<f64> =
+            (0..d).map(|axis| quantile(sample.iter().map(|i| deviations[i * d + axis]), 0.5)).collect();
+        let scales: Vec<f64> = typical.iter().map(|size| if has_units { 1.0 } else { size.recip() }).collect();
+        let mean = |index: usize, axis: usize| data.mean(index)[axis] * scales[axis];
+        let size = |index: usize, axis: usize| deviations[index * d + axis] * scales[axis];
+        let (mut wide, mut ordinary) = (Vec::new(), memory::collect(0..n));
+        wide.extend(ordinary.extract_if(.., |&mut index| !has_units && (0..d).any(|axis| size(index, axis) > WIDE)));
+        let arrange = |dim: usize, coordinate: &dyn Fn(usize, usize) -> f64| -> Result<Vec<usize>> {
+            Ok(memory::collect(order(&ordinary, dim, coordinate)?.into_iter().chain(order(&wide, dim, coordinate)?)))
+        };
+
+        let by_means = arrange(d, &mean)?;
+        let unit: f64 = (0..d).map(|axis| (typical[axis] * scales[axis]).powi(2)).sum();
+        let apart = |places: usize, fraction: f64| {
+            let square = |i: usize, j: usize| (0..d).map(|axis| (mean(i, axis) - mean(j, axis)).powi(2)).sum();
+            quantile(sample.iter().map(|&k| square(by_means[k], by_means[(k + places) % n])), fraction)
+        };
+        if n <= 16 * PIVOTS || (apart(n / 2, 0.5) >= CROWDED * unit && apart(CROWD, 0.1) >= LOCALLY_CROWDED * unit) {
+            return Ok(Self { order: by_means, scales, pivots: None, to_pivots: Vec::new() });
+        }
+
+        let pivots = Pivots::choose(metric, &data.pick(sample.into_iter()))?;
+        let (mut to_pivots, step) =
+            (memory::zeros::<f64>(n * PIVOTS), preparer.task_len(PIVOTS as f64 * pivots.kernel.nanoseconds()));
+        for_each(ranges(n, step).zip(to_pivots.chunks_mut(step * PIVOTS)), |(part, out)| {
+            let distances = pivots.measure(data, part.len(), |k| part.start + k)?;
+            out.iter_mut().enumerate().for_each(|(k, out)| *out = distances[k % PIVOTS * part.len() + k / PIVOTS]);
+            Ok(())
+        })?;
+        let order = arrange(2 * d + PIVOTS, &|index, axis| match axis.checked_sub(d) {
+            None => mean(index, axis),
+            Some(axis) if axis < d && has_units => size(index, axis),
+            Some(axis) if axis < d => size(index, axis).ln(),
+            Some(axis) => to_pivots[index * PIVOTS + axis - d],
+        })?;
+        Ok(Self { order, scales, pivots: Some(pivots), to_pivots })
+    }
+}
+
+pub(super) struct Pivots {
+    kernel: Kernel,
+    prepared: Blocks,
+    pub bound: Routine<Metric>,
+}
+
+impl Pivots {
+    /// Farthest first, which puts them on the outside of the data.
+    fn choose(metric: Metric, sample: &Gaussians) -> Result<Self> {
+        let kernel = Kernel::of(pivot_metric(metric), sample.dim())?;
+        let chosen = crate::cluster::farthest_first(sample, PIVOTS, pivot_metric(metric), 0)?;
+        let prepared = kernel.preparer.many(sample, "data", PIVOTS, |k| chosen[k])?;
+        Ok(Self { kernel, prepared, bound: Routine::new::<ByPivots>(kernel.preparer.backend) })
+    }
+
+    /// The distances from each pivot, in turn, to the Gaussians `index(0..len)`.
+    pub fn measure(&self, gaussians: &Gaussians, len: usize, index: impl Fn(usize) -> usize) -> Result<Vec<f64>> {
+        let (columns, mut distances) = (self.kernel.preparer.some(gaussians, len, &index)?, vec![0.0; PIVOTS * len]);
+        let mut strips: Vec<_> = Strip::rows(&mut distances, len).collect();
+        let outcome = self.kernel.evaluator().fill(&self.prepared, &columns, false, &mut strips);
+        outcome.map_err(|failure| failure.named(index(failure.pair.1)))?;
+        Ok(distances)
+    }
+}
