@@ -10,7 +10,8 @@ pub(crate) struct Gatherer {
     /// The slots that the fast stage reads, followed by those that only the careful stage does.
     slots: Vec<u32>,
     fast_count: usize,
-    blocks: [Pooled<f64>; 2],
+    block_len: usize,
+    blocks: [Option<Pooled<f64>>; 2],
     /// Which Gaussian each lane holds already.
     held: [[usize; WIDEST]; 2],
     spread: Spread,
@@ -33,16 +34,12 @@ impl Gatherer {
                 careful_count = layout.dim * (layout.dim + 1);
             }
         }
-        let blocks = [(); 2].map(|()| {
-            let mut block = Pooled::doubles(if width == 1 { 0 } else { width * layout.slots(preparer.needs) });
-            block.fill(0.0);
-            block
-        });
         Self {
             width,
             fast_count: slots.len() - careful_count,
             slots: slots.into_iter().map(|slot| slot as u32).collect(),
-            blocks,
+            block_len: width * layout.slots(preparer.needs),
+            blocks: [None, None],
             held: [[usize::MAX; WIDEST]; 2],
             spread: preparer.backend.visit::<Spreading>(),
         }
@@ -60,8 +57,9 @@ impl Gatherer {
         if self.width == 1 {
             return block;
         }
-        (self.spread)(&block[lane..], &self.slots[..self.fast_count], &mut self.blocks[0]);
-        &self.blocks[0]
+        let target = cleared(&mut self.blocks[0], self.block_len);
+        (self.spread)(&block[lane..], &self.slots[..self.fast_count], target);
+        target
     }
 
     /// To be called before gathering from other sets, or for another stage.
@@ -81,17 +79,27 @@ impl Gatherer {
             return [sets[0].block(pair.0), sets[1].block(pair.1)];
         }
         let slots = if careful { &self.slots[..] } else { &self.slots[..self.fast_count] };
+        let blocks = self.blocks.each_mut().map(|block| cleared(block, self.block_len));
         for lane in 0..self.width {
             for (side, index) in [pair.0, pair.1].into_iter().enumerate() {
                 if std::mem::replace(&mut self.held[side][lane], index) != index {
                     let slots = slots.iter().map(|&slot| slot as usize);
-                    copy_lane(sets[side].locate(index), (&mut self.blocks[side], lane), self.width, slots);
+                    copy_lane(sets[side].locate(index), (blocks[side], lane), self.width, slots);
                 }
             }
             pair = pairs.next().unwrap_or(pair);
         }
-        [&self.blocks[0], &self.blocks[1]]
+        blocks.map(|block| &*block)
     }
+}
+
+/// The block, which starts as zeros on first use: those above the diagonals are never copied.
+fn cleared(block: &mut Option<Pooled<f64>>, len: usize) -> &mut [f64] {
+    block.get_or_insert_with(|| {
+        let mut block = Pooled::doubles(len);
+        block.fill(0.0);
+        block
+    })
 }
 
 type Spread = fn(&[f64], &[u32], &mut [f64]);

@@ -80,7 +80,7 @@ impl Kernel {
         let in_cache = (1 << 16) / self.preparer.layout.slots(self.recipe.needs);
         let columns = pairs.min(in_cache).clamp(if width == 1 { 1 } else { 8 * width }, RUN).next_multiple_of(width);
         // A few rows more pay for the scratch of a large dimension.
-        ((pairs / columns).max((32 * pairs / columns).min(8)).clamp(1, 64), columns)
+        ((pairs / columns).max((64 * pairs / columns).min(16)).clamp(1, 64), columns)
     }
 
     pub fn evaluator(&self) -> Evaluator<'_> {

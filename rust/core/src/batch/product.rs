@@ -17,10 +17,13 @@ pub(super) const TILE: (usize, usize) = (128, 256);
 
 /// Whether the product pays for sets of these sizes.
 pub(super) fn pays(kernel: &Kernel, rows: usize, columns: usize) -> bool {
-    let dim = kernel.preparer.backend.dim;
-    matches!(kernel.measure, Measure::Gaussian(Metric::Kl | Metric::Jeffreys))
-        && dim >= 4
-        && rows.min(columns) >= if kernel.width() == 1 { 4 } else { 24 }
+    let fewest = match kernel.preparer.backend.dim {
+        ..=2 => return false,
+        3 => 512,
+        _ if kernel.width() > 1 => 24,
+        _ => 4,
+    };
+    matches!(kernel.measure, Measure::Gaussian(Metric::Kl | Metric::Jeffreys)) && rows.min(columns) >= fewest
 }
 
 /// One row of features for each Gaussian, and the sizes that bound the rounding of their products.

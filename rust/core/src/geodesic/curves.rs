@@ -105,7 +105,7 @@ pub(super) fn local<V: Real, D: Dim>(path: &Path<V, D>, t: V) -> Local<V, D> {
                         if i == j { (entry - entry * t).add_product(t, sigma[(i, i)]) } else { entry - entry * t }
                     },
                 );
-                inside = inside | cholesky(&mut form)[x.d.get() - 1].is_finite();
+                inside = inside | cholesky(&mut form);
             }
             Local { mean: delta.map(|entry| entry * t), root, inside }
         }

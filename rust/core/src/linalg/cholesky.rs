@@ -1,57 +1,82 @@
 //! The Cholesky factorisation, and solving with its factor.
 
 use super::matrix::split_rows;
-use super::vector::{packet_count, packet_dot};
+use super::vector::packet_count;
 use super::{Matrix, Vector, View, dense, dot};
-use crate::simd::{Dim, Mask, Real, as_packets, simd};
+use crate::simd::{Dim, Mask, Real, as_entries_mut, as_packets, simd};
 
 /// Beyond this size, faer's blocked factorisation is the faster.
 const BLOCKED_BEYOND: usize = 448;
-const ROWS_AT_ONCE: usize = 4;
 
-/// Overwrites the lower half of A with L, where A = LLᵀ, and returns the reciprocals of L's diagonal.
-/// Where A is not positive definite, the last of them is not finite.
+/// Overwrites the lower half of A with L, where A = LLᵀ, and returns the lanes in which A is positive definite.
 #[inline(always)]
-pub(crate) fn cholesky<V: Real, D: Dim>(a: &mut Matrix<V, D>) -> Vector<V, D> {
-    if V::DENSE && a.d.get() > BLOCKED_BEYOND {
-        let definite = V::Mask::splat(dense::cholesky(a));
-        return Vector::from_fn(a.d, |i| a[(i, i)].recip().only_if(definite));
+pub(crate) fn cholesky<V: Real, D: Dim>(a: &mut Matrix<V, D>) -> V::Mask {
+    let mut scales = eliminate(a);
+    for scale in scales.iter_mut() {
+        *scale = scale.sqrt();
     }
-    let (d, stride, mut reciprocals) = (a.d, a.d.stride::<V>(), Vector::unset(a.d));
-    // Dense rows are read in whole packets, against a copy of the pivot's row that ends in zeros.
-    let mut copy = if const { V::DENSE } { Some(Vector::<V, D>::unset(d)) } else { None };
-    let (values, out) = (a.values_mut(), &mut *reciprocals);
+    for i in 0..a.d.get() {
+        for (entry, &scale) in a.row_mut(i)[..=i].iter_mut().zip(scales.iter()) {
+            *entry *= scale;
+        }
+    }
+    scales[a.d.get() - 1].is_finite()
+}
+
+/// Cholesky's factorisation without its square roots. Overwrites the lower half of A with T, where A = TP⁻¹Tᵀ and the
+/// pivots P are T's diagonal. Returns their reciprocals, which are NaN from the first pivot that is not positive.
+#[inline(always)]
+pub(crate) fn eliminate<V: Real, D: Dim>(a: &mut Matrix<V, D>) -> Vector<V, D> {
+    let (d, stride, mut reciprocals) = (a.d, a.d.stride::<V>(), Vector::<V, D>::unset(a.d));
+    if V::DENSE && d.get() > BLOCKED_BEYOND {
+        let (definite, roots) = (V::Mask::splat(dense::cholesky(a)), Vector::from_fn(d, |i| a[(i, i)]));
+        a.update(|_, j, entry| entry * roots[j]);
+        return roots.map(|root| root.square().recip().only_if(definite));
+    }
+    let mut multipliers = Vector::<V, D>::unset(d);
+    let (values, out, multipliers) = (a.values_mut(), reciprocals.packets_mut(), multipliers.packets_mut());
     d.each(
         #[inline(always)]
         |j| {
-            let (pivot, below) = values[j * stride..].split_at_mut(stride);
-            let (known, rest) = pivot.split_at_mut(j);
-            let known = match &mut copy {
-                Some(copy) => {
-                    copy[..j].copy_from_slice(known);
-                    &copy.packets()[..packet_count::<V>(j)]
-                }
-                None => as_packets(known),
-            };
-            rest[0] = (rest[0] - packet_dot::<V>(known, known)).sqrt();
-            let (reciprocal, count, mut done) = (rest[0].recip(), d.get() - 1 - j, 0);
-            out[j] = reciprocal;
-            // Several rows at once share the loads of the pivot's row, and fill the pipeline.
-            while !D::FIXED && done + ROWS_AT_ONCE <= count {
-                eliminate(split_rows::<V, ROWS_AT_ONCE>(below, stride, done, stride), j, known, reciprocal);
-                done += ROWS_AT_ONCE;
+            // The reciprocals that are yet to come are zero, which keeps a dense row's last packet clean.
+            let (rows, known) = (&mut values[j * stride..], &mut multipliers[..packet_count::<V>(j)]);
+            for ((multiplier, &entry), &reciprocal) in known.iter_mut().zip(as_packets(rows)).zip(&*out) {
+                *multiplier = entry * reciprocal;
             }
-            for i in done..count {
-                eliminate(split_rows::<V, 1>(below, stride, i, stride), j, known, reciprocal);
+            if const { D::FIXED } {
+                d.each(
+                    #[inline(always)]
+                    |i| {
+                        if j + i < d.get() {
+                            finish_column(split_rows::<V, 1>(rows, stride, i, stride), j, known);
+                        }
+                    },
+                );
+            } else {
+                finish_column_in_groups(rows, stride, d.get() - j, j, known);
             }
+            as_entries_mut::<V>(out)[j] = rows[j].recip().only_if(rows[j].gt(0.0));
         },
     );
     reciprocals
 }
 
-/// Finishes column `j` of some rows.
+/// Several rows at once share the loads of the multipliers, and fill the pipeline.
 #[inline(always)]
-fn eliminate<V: Real, const ROWS: usize>(rows: [&mut [V]; ROWS], j: usize, known: &[V::Packet], reciprocal: V) {
+fn finish_column_in_groups<V: Real>(rows: &mut [V], stride: usize, count: usize, j: usize, known: &[V::Packet]) {
+    match count % 4 {
+        1 => finish_column(split_rows::<V, 1>(rows, stride, 0, stride), j, known),
+        2 => finish_column(split_rows::<V, 2>(rows, stride, 0, stride), j, known),
+        3 => finish_column(split_rows::<V, 3>(rows, stride, 0, stride), j, known),
+        _ => {}
+    }
+    for group in 0..count / 4 {
+        finish_column(split_rows::<V, 4>(rows, stride, count % 4 + 4 * group, stride), j, known);
+    }
+}
+
+#[inline(always)]
+fn finish_column<V: Real, const ROWS: usize>(rows: [&mut [V]; ROWS], j: usize, known: &[V::Packet]) {
     let (mut packets, mut totals) = ([known; ROWS], [V::Packet::splat(-0.0); ROWS]);
     for r in 0..ROWS {
         packets[r] = &as_packets(rows[r])[..known.len()];
@@ -62,7 +87,7 @@ fn eliminate<V: Real, const ROWS: usize>(rows: [&mut [V]; ROWS], j: usize, known
         }
     }
     for r in 0..ROWS {
-        rows[r][j] = (rows[r][j] - V::total(totals[r])) * reciprocal;
+        rows[r][j] -= V::total(totals[r]);
     }
 }
 
@@ -88,7 +113,7 @@ pub(crate) fn invert_lower<V: Real, D: Dim>(l: View<V, D>) -> Matrix<V, D> {
     inverse
 }
 
-/// x ← L⁻¹x
+/// x ← L⁻¹x, given the reciprocals of L's diagonal.
 #[inline(always)]
 pub(crate) fn solve_lower<V: Real, D: Dim>(l: &Matrix<V, D>, reciprocals: &[V], x: &mut [V]) {
     let (l, x, reciprocals) = (l.view(), &mut x[..l.d.get()], &reciprocals[..l.d.get()]);

@@ -7,7 +7,7 @@ use super::{Tridiagonal, Vector};
 use crate::simd::{Dim, Elementary, Mask, Real};
 
 const MAX_STEPS: usize = 200;
-const TOLERANCE: f64 = 1e-13;
+const TOLERANCE: f64 = 2e-12;
 
 pub(crate) struct Extremes<V> {
     pub smallest: V,
@@ -40,27 +40,25 @@ fn both_ends<V: Real, N: Dim>(t: &Tridiagonal<V, N>) -> [V; 2] {
         x = cubic_ends(t, mean, reach);
     }
     let mut active = [reach.gt(0.0) & t.unit.gt(0.0); 2];
-    let mut room = [reach + reach; 2];
+    let (mut room, floor) = ([reach + reach; 2], t.noise * 0.25);
     for _ in 0..MAX_STEPS {
         for end in 0..2 {
-            if !N::FIXED && !active[end].any() {
+            if size > 3 && !active[end].any() {
                 continue;
             }
-            let inwards = if end == 0 { 1.0 } else { -1.0 };
-            let [p, slope, half_curvature] = characteristic(&t.diagonal, &t.coupling, x[end]);
-            let outside = (p * slope * inwards).lt(0.0);
-            let bend = (p + p) * half_curvature;
-            let spread = (slope.square() * ((n - 1.0) * (n - 1.0))).sub_product(bend, V::splat(n * (n - 1.0)));
+            // Outside the spectrum p and its slope are both positive.
+            let [p, slope, half_curvature] = characteristic(&t.diagonal, &t.coupling, x[end], end == 1);
+            let moving = active[end] & p.min(slope).gt(0.0);
+            let long = slope.square().sub_product(p + p, half_curvature);
+            let spread = (long * (n * (n - 1.0))).sub_product(slope.square(), V::splat(n - 1.0));
             // Laguerre's step never passes the root, and Σ(x − λ)⁻¹ / Σ(x − λ)⁻² never falls short of it.
-            let (short, long) = (slope.abs() + spread.max(0.0).sqrt(), slope.square() - bend);
-            let step = (p.abs() * n / short).min(room[end]);
-            let left = ((p * slope / long).abs() - step).abs();
-            let moving = active[end] & outside;
-            x[end] = moving.select(x[end] + step * inwards, x[end]);
+            let step = (p * n / (slope + spread.max(0.0).sqrt())).min(room[end]);
+            let left = (p * slope / long - step).abs();
+            x[end] = moving.select(if end == 0 { x[end] + step } else { x[end] - step }, x[end]);
             room[end] = left;
             // Near a simple root the error is second order in what is left of the bracket.
-            let tolerance = (t.noise * 0.25).add_product(x[end].min(reach), V::splat(TOLERANCE));
-            active[end] = moving & left.gt(tolerance) & left.square().gt(tolerance * step);
+            let tolerance = floor.add_product(if end == 0 { x[0].min(reach) } else { reach }, V::splat(TOLERANCE));
+            active[end] = moving & left.square().gt(tolerance * (step + tolerance));
         }
         if !(active[0] | active[1]).any() {
             break;
@@ -76,7 +74,7 @@ fn cubic_ends<V: Real, N: Dim>(t: &Tridiagonal<V, N>, mean: V, reach: V) -> [V; 
     const VIETE: [f64; 7] =
         [-0.0021434685, 0.0106231473, -0.0265383795, 0.0515480307, -0.1108230823, 0.5773334662, 0.5000003333];
     let scale = reach.max(1e-50).recip();
-    let half_cosine = characteristic(&t.diagonal, &t.coupling, mean)[0] * (scale * scale * scale * 2.0);
+    let half_cosine = characteristic(&t.diagonal, &t.coupling, mean, true)[0] * (scale * scale * scale * 2.0);
     let half = (mean * scale).mul_add(V::splat(4e-15), V::splat(0.5));
     let (mut low, mut high) = (V::zero(), V::zero());
     let (below, above) = ((half + half_cosine).min(1.0).sqrt(), (half - half_cosine).min(1.0).sqrt());
@@ -86,15 +84,16 @@ fn cubic_ends<V: Real, N: Dim>(t: &Tridiagonal<V, N>, mean: V, reach: V) -> [V; 
     [mean.sub_product(reach, low).max(0.0), mean.add_product(reach, high)]
 }
 
-/// det(x − T), its derivative and half its second derivative, all times one positive factor.
+/// det(x − T) `from_above`, else det(T − x), with its outward derivative and half its second derivative, all times one positive factor.
 #[inline(always)]
-fn characteristic<V: Real, N: Dim>(diagonal: &Vector<V, N>, coupling: &Vector<V, N>, x: V) -> [V; 3] {
+fn characteristic<V: Real, N: Dim>(diagonal: &Vector<V, N>, coupling: &Vector<V, N>, x: V, from_above: bool) -> [V; 3] {
     let (diagonal, coupling) = (&**diagonal, &coupling[..diagonal.len()]);
-    let (first, second) = (x - diagonal[0], x - diagonal[1]);
+    let gap = |i: usize| if from_above { x - diagonal[i] } else { diagonal[i] - x };
+    let (first, second) = (gap(0), gap(1));
     let mut before = [first, V::one(), V::zero()];
     let mut now = [first.mul_add(second, -coupling[0]), first + second, V::one()];
     for i in 2..diagonal.len() {
-        let (gap, b) = (x - diagonal[i], coupling[i - 1]);
+        let (gap, b) = (gap(i), coupling[i - 1]);
         let next = [
             (gap * now[0]).sub_product(b, before[0]),
             now[0].sub_product(b, before[1]).add_product(gap, now[1]),

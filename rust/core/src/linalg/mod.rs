@@ -14,7 +14,7 @@ mod triangularize;
 mod tridiagonal;
 mod vector;
 
-pub(crate) use cholesky::{cholesky, invert_lower, solve_lower, solve_lower_transposed};
+pub(crate) use cholesky::{cholesky, eliminate, invert_lower, solve_lower, solve_lower_transposed};
 pub(crate) use dense::multiply_rows;
 pub(crate) use extremes::Extremes;
 pub(crate) use jacobi::{CONVERGED_COSINE, Svd, orthogonalize_rows, symmetric_eigen, weighted_outer_products};

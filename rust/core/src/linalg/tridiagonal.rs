@@ -31,7 +31,7 @@ impl<V: Real, N: Dim> Tridiagonal<V, N> {
         (mean, scatter)
     }
 
-    /// Reduces the symmetric matrix M whose lower half is given or, with a `u` and an `n` one larger, the matrix
+    /// Reduces the positive semidefinite matrix M whose lower half is given or, with a `u` and an `n` one larger, the matrix
     ///
     /// ```text
     /// [ M + uuᵀ  u ]
@@ -45,21 +45,20 @@ impl<V: Real, N: Dim> Tridiagonal<V, N> {
         let mut diagonal = Vector::from_fn(n, |i| if i < d { m[(i, i)] } else { V::one() });
         let mut coupling = Vector::zeros(n);
         reduce(&mut m, u.map_or(&[], Vector::packets), &mut diagonal, &mut coupling);
-        let mut largest = V::zero();
-        for value in diagonal.iter() {
-            largest = largest.max(value.abs());
+        let (mut largest, mut size) = (diagonal[0], diagonal[0]);
+        for value in &diagonal[1..] {
+            (largest, size) = (largest.max(*value), size + *value);
         }
         if n.get() > d {
             diagonal[d - 1] += coupling[d - 1];
-        }
-        let mut size = V::zero();
-        for i in 0..n.get() {
-            size += diagonal[i].abs().add_product(coupling[i], V::zero());
+            size += coupling[d - 1];
         }
         let scale = size.unit_scale();
         for i in 0..n.get() {
             diagonal[i] *= scale;
-            coupling[i] *= scale.square();
+            if i + 1 < n.get() {
+                coupling[i] *= scale.square();
+            }
         }
         let unit = size.exponent().power_of_two().only_if(size.gt(1e-100) & size.lt(1e100));
         Self { diagonal, coupling, unit, noise: largest * scale * (4.0 * ROUNDING) }

@@ -2,7 +2,7 @@
 
 use super::frame::Diagonal;
 use super::{Measure, Metric, TOLERANCE};
-use crate::linalg::{Matrix, ROUNDING, cholesky, solve_lower, sum};
+use crate::linalg::{Matrix, ROUNDING, eliminate, solve_lower, sum};
 use crate::prepared::{Normal, Stage};
 use crate::simd::{Dim, Elementary, Real, simd};
 
@@ -30,13 +30,15 @@ impl Stage for Fast {
                 *entry = x + y;
             }
         }
-        let reciprocals = cholesky(&mut total);
-        let mut whitened = a.offset(b);
-        solve_lower(&total, &reciprocals, &mut whitened);
-        let (mut distance, mut ratio, mut conditioning) = (whitened.norm_squared() * 0.25, V::one(), V::zero());
-        for i in 0..n {
-            ratio *= (total[(i, i)] * a.inverse()[(i, i)]) * (total[(i, i)] * b.inverse()[(i, i)]) * 0.5;
-            conditioning = conditioning.add_product(first[(i, i)] + second[(i, i)], reciprocals[i].square());
+        let reciprocals = eliminate(&mut total);
+        let mut solved = a.offset(b);
+        solve_lower(&total, &reciprocals, &mut solved);
+        let (total, first_inverse, second_inverse) = (total.view(), a.inverse(), b.inverse());
+        let (mut distance, mut ratio, mut conditioning) = (V::splat(-0.0), V::one(), V::splat(-0.0));
+        for (i, (&solved, &reciprocal)) in solved.iter().zip(reciprocals.iter()).enumerate() {
+            distance = distance.add_product(solved * 0.25, solved * total[(i, i)]);
+            ratio *= total[(i, i)] * (first_inverse[(i, i)] * second_inverse[(i, i)] * 0.5);
+            conditioning = conditioning.add_product(first[(i, i)] + second[(i, i)], reciprocal);
             if i % PIVOTS_PER_LOG == PIVOTS_PER_LOG - 1 || i + 1 == n {
                 distance = distance.add_product(ratio.ln(), V::splat(0.5));
                 ratio = V::one();

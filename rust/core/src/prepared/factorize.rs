@@ -47,7 +47,7 @@ impl Stage for Factorize {
             if needs == Needs::Covariance {
                 factor.store(&mut out[layout.covariance()..]);
             }
-            valid = valid & cholesky(&mut factor)[n - 1].is_finite();
+            valid = valid & cholesky(&mut factor);
             if form == Form::Precision {
                 factor = Matrix::from_fn(d, |i, j| factor[(place(j), place(i))]);
             }

@@ -12,10 +12,9 @@ use crate::simd::{Dim, Mask, Real, simd};
 const TRIAL_STEPS: usize = 60;
 /// The same, while it is still above the best so far.
 const LOSING_STEPS: usize = 20;
-/// The further steps that the best of them gets.
-const MAX_STEPS: usize = 3000;
-/// The same for a first descent that another has overtaken, but not by much.
-const OVERTAKEN_STEPS: usize = 400;
+/// Along such a valley the descent leaps, and then has this many steps to find the floor again.
+const STEPS_PER_LEAP: usize = 40;
+const MAX_LEAPS: usize = 200;
 /// A pair that needs more would hold up the other lanes of the fast stage.
 const QUICK_STEPS: usize = 10;
 const STEPS_PER_BASIS: usize = 4;
@@ -70,7 +69,7 @@ pub(crate) fn shortest<V: Real, D: Dim>(fibre: &Fibre<V, D>, goal: Goal) -> Mini
     let mut best = descend(fibre, start, goal, V::Mask::splat(searching), no_rival, steps);
     let far = best.largest_t.gt(OTHER_STARTS_BEYOND) & V::Mask::splat(searching && goal != Goal::Bound);
     if far.any() {
-        let mut starts = Starts::new(fibre);
+        let mut starts = Starts::new(fibre, best.unfinished);
         let (first_x, first_value, first_unfinished) = (best.x.view().to_matrix(), best.value, best.unfinished);
         for _ in 0..MOST_OTHER_STARTS {
             let promising = far & best.may_lose_to(starts.best_estimate());
@@ -83,16 +82,35 @@ pub(crate) fn shortest<V: Real, D: Dim>(fibre: &Fibre<V, D>, goal: Goal) -> Mini
         }
         let overtaken = first_unfinished & best.value.lt(first_value) & best.may_lose_to(first_value);
         if overtaken.any() {
-            let first = descend(fibre, first_x, goal, overtaken, no_rival, OVERTAKEN_STEPS);
+            let mut first = Minimum { x: first_x, value: first_value, unfinished: overtaken, ..best };
+            follow_valley(fibre, &mut first, goal);
             best.replace(overtaken & first.value.lt(best.value * (1.0 - 1e-9)), &first);
         }
     }
     if goal != Goal::LengthFromOneStart && best.unfinished.any() {
-        let rest = descend(fibre, best.x.view().to_matrix(), goal, best.unfinished, no_rival, MAX_STEPS);
-        best.replace(best.unfinished, &rest);
+        follow_valley(fibre, &mut best, goal);
     }
     best.value = best.value.only_if(!best.unfinished);
     best
+}
+
+/// Goes on with the unfinished lanes. Where the singular values are far apart, f has curved valleys that are too
+/// narrow for any straight step, so each round starts from an extrapolation of the last and may go uphill at first.
+#[simd]
+#[inline(never)]
+fn follow_valley<V: Real, D: Dim>(fibre: &Fibre<V, D>, best: &mut Minimum<V, D>, goal: Goal) {
+    let (mut before, mut reach) = (best.x.view().to_matrix(), V::zero());
+    for _ in 0..MAX_LEAPS {
+        let start = Matrix::from_fn(fibre.d, |i, j| best.x[(i, j)].add_product(reach, best.x[(i, j)] - before[(i, j)]));
+        let landed = descend(fibre, start, goal, best.unfinished, V::splat(f64::NAN), STEPS_PER_LEAP);
+        let lower = best.unfinished & landed.value.le(best.value * (1.0 + 1e-11));
+        reach = lower.select(V::splat(2.0), reach.gt(0.01).select(reach * 0.25, V::zero()));
+        before.replace(lower, &best.x);
+        best.replace(lower, &landed);
+        if !best.unfinished.any() {
+            break;
+        }
+    }
 }
 
 /// Descends in the chosen lanes. It gives up early on a minimum that will not be below `rival`.

@@ -8,7 +8,7 @@
 
 use super::conjugate_gradients::{Basis, Preconditioned};
 use super::{Fibre, Lift};
-use crate::linalg::{Matrix, Vector, cholesky, dot, product, solve_lower, solve_lower_transposed};
+use crate::linalg::{Matrix, Vector, dot, eliminate, product, solve_lower, solve_lower_transposed};
 use crate::simd::{Dim, Mask, Real, carries_token, simd};
 
 /// Factorising the Hessian costs d⁶, so larger dimensions use conjugate gradients. So do graded pairs, whose
@@ -166,9 +166,13 @@ fn solve_directly<V: Real, D: Dim>(curvature: &Curvature<V, D>, r: &Matrix<V, D>
             }
         }
     }
-    let reciprocals = cholesky(&mut hessian);
+    let reciprocals = eliminate(&mut hessian);
     solve_lower(&hessian, &reciprocals, &mut y);
-    let decrement = y.norm_squared();
+    let mut decrement = V::splat(-0.0);
+    for (k, entry) in y.iter_mut().enumerate() {
+        let unscaled = *entry * hessian[(k, k)];
+        (decrement, *entry) = (decrement.add_product(*entry, unscaled), unscaled);
+    }
     solve_lower_transposed(&hessian, &reciprocals, &mut y);
     let change = Matrix::from_fn(d, |i, j| match i.cmp(&j) {
         std::cmp::Ordering::Greater => y[unknown(i, j)],

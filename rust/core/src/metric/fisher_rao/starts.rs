@@ -24,9 +24,10 @@ pub(super) struct Starts<V: Real, D: Dim> {
 carries_token!(Starts<V, D>);
 
 impl<V: Real, D: Dim> Starts<V, D> {
+    /// Where the first descent is still `crawling`, a start with no ridge before it is a short cut.
     #[inline(always)]
-    pub fn new(fibre: &Fibre<V, D>) -> Self {
-        rank(fibre)
+    pub fn new(fibre: &Fibre<V, D>, crawling: V::Mask) -> Self {
+        rank(fibre, crawling.select(V::splat(1e-200), V::splat(LOWEST_RIDGE)))
     }
 
     /// The estimate for the next start.
@@ -48,7 +49,7 @@ fn t_squared<V: Real>(level: V) -> V {
 }
 
 #[simd]
-fn rank<V: Real, D: Dim>(fibre: &Fibre<V, D>) -> Starts<V, D> {
+fn rank<V: Real, D: Dim>(fibre: &Fibre<V, D>, lowest_ridge: V) -> Starts<V, D> {
     let (d, n) = (fibre.d, fibre.d.get());
     let (mut s, mut m2) = (fibre.s.map(|s| s), fibre.m.map(V::square));
     for i in 0..n {
@@ -76,7 +77,7 @@ fn rank<V: Real, D: Dim>(fibre: &Fibre<V, D>) -> Starts<V, D> {
             let rest = (taken[0] + taken[1] - top + (weight * 0.5).ln_1p()).max(0.0);
             let growth = t_squared(top) + t_squared(rest) - t_squared(taken[0]) - t_squared(taken[1]);
             excess[(first, last)] =
-                (weight * (taken[0].max(taken[1]) + 2.0)).ge(LOWEST_RIDGE).select(growth, V::splat(f64::INFINITY));
+                (weight * (taken[0].max(taken[1]) + 2.0)).ge(lowest_ridge).select(growth, V::splat(f64::INFINITY));
         }
     }
     // The best partitions of the axes before each cut and after it, by dynamic programming.
