@@ -7,7 +7,7 @@ use super::{Tridiagonal, Vector};
 use crate::simd::{Dim, Elementary, Mask, Real};
 
 const MAX_STEPS: usize = 200;
-const TOLERANCE: f64 = 2e-12;
+const TOLERANCE: f64 = 4e-12;
 
 pub(crate) struct Extremes<V> {
     pub smallest: V,
@@ -76,9 +76,9 @@ fn cubic_ends<V: Real, N: Dim>(t: &Tridiagonal<V, N>, mean: V, reach: V) -> [V; 
     let scale = reach.max(1e-50).recip();
     let half_cosine = characteristic(&t.diagonal, &t.coupling, mean, true)[0] * (scale * scale * scale * 2.0);
     let half = (mean * scale).mul_add(V::splat(4e-15), V::splat(0.5));
-    let (mut low, mut high) = (V::zero(), V::zero());
+    let (mut low, mut high) = (V::splat(VIETE[0]), V::splat(VIETE[0]));
     let (below, above) = ((half + half_cosine).min(1.0).sqrt(), (half - half_cosine).min(1.0).sqrt());
-    for coefficient in VIETE {
+    for &coefficient in &VIETE[1..] {
         (low, high) = (low.mul_add(below, V::splat(coefficient)), high.mul_add(above, V::splat(coefficient)));
     }
     [mean.sub_product(reach, low).max(0.0), mean.add_product(reach, high)]

@@ -97,13 +97,27 @@ fn reduce<V: Real, D: Dim, N: Dim>(
             if V::DENSE && last % 32 == 31 {
                 checkpoint();
             }
-            if last > 0 && step > 0 {
-                coupling[last - 1] = work.reflect::<true>(last, border, diagonal);
-            } else if last > 0 {
-                coupling[last - 1] = work.reflect::<false>(last, border, diagonal);
+            if last == 0 || (last == 1 && step > 0) {
+                return;
+            }
+            if step > 0 {
+                work.reflect::<true>(last, border, diagonal, coupling);
+            } else {
+                work.reflect::<false>(last, border, diagonal, coupling);
             }
         },
     );
+}
+
+/// The last step, as a rotation of the 2×2 corner that takes x to the second axis. It needs no square root.
+/// Returns the square of the corner's new off-diagonal entry.
+#[inline(always)]
+fn rotate_corner<V: Real>(diagonal: &mut [V], entry: V, x: [V; 2], square: V) -> V {
+    let (scale, gap) = (square.gt(NEGLIGIBLE_SQUARE).select(square.recip(), V::zero()), diagonal[0] - diagonal[1]);
+    let (sin_squared, sin_cos) = (x[0] * x[0] * scale, x[0] * x[1] * scale);
+    let moved = (sin_squared * gap).add_product(sin_cos, entry + entry);
+    (diagonal[0], diagonal[1]) = (diagonal[0] - moved, diagonal[1] + moved);
+    entry.sub_product(sin_squared, entry + entry).add_product(sin_cos, gap).square()
 }
 
 struct Work<'a, V: Real, D: Dim> {
@@ -122,10 +136,16 @@ struct Work<'a, V: Real, D: Dim> {
 impl<V: Real, D: Dim> Work<'_, V, D> {
     const PER_PACKET: usize = V::Packet::WIDTH / V::WIDTH;
 
-    /// Clears row `last` but for the entry beside the diagonal, and returns the square of that. An update is `PENDING`
+    /// Clears row `last` but for the entry beside the diagonal, whose square goes to `coupling`. An update is `PENDING`
     /// from the second step on.
     #[inline(always)]
-    fn reflect<const PENDING: bool>(&mut self, last: usize, border: &[V::Packet], diagonal: &mut [V::Packet]) -> V {
+    fn reflect<const PENDING: bool>(
+        &mut self,
+        last: usize,
+        border: &[V::Packet],
+        diagonal: &mut [V::Packet],
+        coupling: &mut [V],
+    ) {
         let count = packet_count::<V>(last);
         let row = if last == self.d.get() { border } else { &self.m[last * packet_count::<V>(self.d.stride::<V>())..] };
         let (row, x) = (&row[..count], &mut self.x[..count]);
@@ -142,8 +162,16 @@ impl<V: Real, D: Dim> Work<'_, V, D> {
         }
         x[count - 1] = V::keep_first(x[count - 1], last - (count - 1) * Self::PER_PACKET);
         let square = packet_dot::<V>(x, x);
+        coupling[last - 1] = square;
         if last == 1 {
-            return square;
+            return;
+        }
+        if last == 2 {
+            let (x, v, w) = (as_entries::<V>(x), as_entries::<V>(self.v), as_entries::<V>(self.w));
+            let entry = as_entries::<V>(self.m)[self.d.stride::<V>()];
+            let entry = if PENDING { entry.sub_product(v[1], w[0]).sub_product(w[1], v[0]) } else { entry };
+            coupling[0] = rotate_corner(as_entries_mut::<V>(diagonal), entry, [x[0], x[1]], square);
+            return;
         }
         let (norm, pivot) = (square.sqrt(), as_entries::<V>(x)[last - 1]);
         as_entries_mut::<V>(x)[last - 1] = pivot + norm.with_sign_of(pivot);
@@ -163,7 +191,6 @@ impl<V: Real, D: Dim> Work<'_, V, D> {
         for k in 0..count {
             (v[k], w[k]) = (x[k], w[k].sub_product(along, x[k]));
         }
-        square
     }
 
     /// Applies the update to the part of the first `size` rows below the diagonal, and multiplies that part and its

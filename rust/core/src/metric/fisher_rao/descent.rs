@@ -165,13 +165,18 @@ fn descend<V: Real, D: Dim>(
         x.update(|i, j, entry| converged.select(entry + change[(i, j)], entry));
         value = converged.select(predicted, value);
 
+        active = active & !converged;
+        if !active.any() {
+            break;
+        }
+
         let same_as_rival = decrement.le(value * 1e-5) & predicted.add_product(decrement, decrement.sqrt()).ge(rival);
         let above_rival = decrement.le(0.3) & (value - decrement * 4.0).gt(rival);
         let losing = value.ge(rival) & V::Mask::splat(iteration >= LOSING_STEPS);
         let beaten = (accepted & undamped & (same_as_rival | above_rival)) | losing;
         // Rounding in f hides what little is left to gain.
         let stalled = !accepted & decrement.le(value * 1e-7) & length.lt(0.01);
-        active = active & !(converged | beaten | stalled);
+        active = active & !(beaten | stalled);
         lost = lost | (active & !(decrement.is_finite() & length.gt(1e-15)));
         active = active & !lost;
         if !active.any() {
