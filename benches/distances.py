@@ -36,7 +36,7 @@ def library(metric, a, b):
     """The name of a library that computes the metric, and a call that does."""
     if metric == "calvo_oller":
         return "pyRiemann", lambda: pairwise_distance(gg.embed(a), gg.embed(b), metric="riemann") / np.sqrt(2)
-    if metric == "wasserstein":
+    if metric == "wasserstein" and a.dim <= 32:  # POT takes minutes beyond
         return "POT", lambda: ot.gaussian.bures_wasserstein_distance(a.means, b.means, a.covariances, b.covariances)
     return None, None
 

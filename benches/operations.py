@@ -96,7 +96,7 @@ def neighbors(data):
         return [f"`{metric}`", show(whole), times(whole / means_only), times(whole / part)]
 
     header = ["8 nearest of 500,000 splats", "Time", f"Over `cKDTree` ({show(means_only)})", "Over a tenth of them"]
-    table(header, map(row, ["hilbert", "fisher_rao", "calvo_oller", "kl", "bhattacharyya", "wasserstein"]))
+    table(header, map(row, ["hilbert", "fisher_rao", "wasserstein"]))
 
 
 def scans(data):
