@@ -147,10 +147,11 @@ impl Backend {
 }
 
 fn visit_size<T: Visitor, S: Isa>(dim: usize) -> T::Output {
-    // The conditions are constants, so that the copies that they rule out are never compiled.
+    // The conditions are constants, so that the copies that they rule out are never compiled. Unoptimised,
+    // the copies would gain nothing and take minutes to build.
     macro_rules! fixed_sizes {
         ($($size:literal)*) => {$(
-            if const { S::HAS_FMA && $size <= T::FIXED_UP_TO } {
+            if const { S::HAS_FMA && $size <= T::FIXED_UP_TO && !cfg!(debug_assertions) } {
                 if dim == $size {
                     return T::visit::<Twin<Native<S>>, Fixed<$size>>();
                 }
