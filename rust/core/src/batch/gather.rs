@@ -1,9 +1,7 @@
 //! Copying prepared Gaussians into the lanes of scratch blocks. Only the slots that a stage reads are copied.
 
 use crate::prepared::{Blocks, Needs, Preparer, copy_lane};
-use crate::simd::{Dim, Pooled, Real, Visitor, as_lanes_mut, simd};
-
-const WIDEST: usize = 16;
+use crate::simd::{Dim, Pooled, Real, Visitor, WIDEST, as_lanes_mut, simd};
 
 pub(crate) struct Gatherer {
     width: usize,

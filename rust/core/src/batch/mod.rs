@@ -1,6 +1,8 @@
 //! Distances in batch. The drivers know no metric: they see only a [`Kernel`].
 
+mod backlog;
 mod drivers;
+mod evaluator;
 mod gather;
 mod grid;
 mod kernel;
@@ -9,7 +11,8 @@ mod tiles;
 
 pub(crate) use drivers::{all_pairs, collect, condensed, fill_rows, pair_count, paired};
 pub use drivers::{cdist, cdist_into, distance, distance_into, fisher_rao_bounds, pdist, pdist_into};
+pub(crate) use evaluator::Evaluator;
 pub(crate) use gather::Gatherer;
 pub(crate) use grid::Grid;
-pub(crate) use kernel::{Evaluator, Failure, Kernel, Outcome};
+pub(crate) use kernel::{Failure, Kernel, Outcome};
 pub(crate) use tiles::{Strip, tiles};

@@ -41,10 +41,10 @@ pub(crate) struct Connection<V: Real, D: Dim> {
 #[inline(never)]
 pub(crate) fn connect<V: Real, D: Dim>(a: Normal<V, D>, b: Normal<V, D>) -> Connection<V, D> {
     let frame = Diagonal::new(a, b);
-    let fibre = Fibre::new(&frame);
+    let fibre = Fibre::new(&frame.s, &frame.m);
     let minimum = shortest(&fibre, Goal::Direction);
-    let Lift { left, right, t, .. } =
-        fibre.lift(&minimum.x, Matrix::identity(a.d), V::Mask::splat(true), CONVERGED_COSINE);
+    let mut left = Matrix::identity(a.d);
+    let Lift { right, t, .. } = fibre.lift(&minimum.x, &mut left, V::Mask::splat(true), CONVERGED_COSINE);
     let mut y = product(right.view(), fibre.n.t());
     y.update(|_, _, entry| entry + entry);
     let mut base = frame.base();

@@ -124,7 +124,7 @@ impl<V: Real, D: Dim> Matrix<V, D> {
     }
 
     #[inline(always)]
-    pub(super) fn values_mut(&mut self) -> &mut [V] {
+    pub fn values_mut(&mut self) -> &mut [V] {
         self.storage.values_mut()
     }
 

@@ -73,9 +73,33 @@ pub(crate) enum Measure {
 pub(crate) struct Recipe {
     pub needs: Needs,
     pub fast: Routine<Measure>,
-    pub careful: Routine<Measure>,
+    pub rest: Rest,
     /// Roughly what a pair takes, to size tasks by.
     pub nanoseconds: f64,
+}
+
+/// What becomes of the pairs that the fast stage gives no value for.
+#[derive(Clone, Copy)]
+pub(crate) enum Rest {
+    /// They start again in the careful stage.
+    Careful(Routine<Measure>),
+    /// The fast stage is an iteration, and they have only paused.
+    Resumed(Resumption),
+}
+
+/// The slot, after the value, that says in which queue a lane waits, counting from 1. It is 0 if the lane has finished.
+pub(crate) const WAITING: usize = 1;
+
+#[derive(Clone, Copy)]
+pub(crate) struct Resumption {
+    /// The length of the record that the fast stage writes, and that `routine` reads and writes.
+    pub slots: usize,
+    /// Its setting is whether to run to the end.
+    pub routine: Routine<bool>,
+}
+
+impl Resumption {
+    pub const QUEUES: usize = 2;
 }
 
 impl Measure {
@@ -87,14 +111,22 @@ impl Measure {
                 Recipe {
                     needs: Needs::$needs,
                     fast: Routine::new::<$fast>(backend),
-                    careful: Routine::new::<$careful>(backend),
+                    rest: Rest::Careful(Routine::new::<$careful>(backend)),
                     nanoseconds: $cost * d * d * (1.0 + d / 40.0),
                 }
             };
         }
         match self {
             Self::Gaussian(FisherRao) | Self::UpperBound => {
-                recipe!(Inverse, fisher_rao::Distance<false>, fisher_rao::Distance<true>, 20.0 + 2.0 * d.min(40.0))
+                let whole = recipe!(Inverse, fisher_rao::Distance, fisher_rao::Distance, 20.0 + 2.0 * d.min(40.0));
+                match fisher_rao::resumption(backend).filter(|_| self != Self::UpperBound) {
+                    Some(resumption) => Recipe {
+                        fast: Routine::new::<fisher_rao::Begin>(backend),
+                        rest: Rest::Resumed(resumption),
+                        ..whole
+                    },
+                    None => whole,
+                }
             }
             Self::Gaussian(Hilbert) => recipe!(Inverse, cone::Hilbert, cone::Careful, 1.0),
             Self::Gaussian(CalvoOller) => recipe!(Inverse, cone::CalvoOller, cone::Careful, 2.0),

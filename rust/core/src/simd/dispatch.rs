@@ -13,6 +13,9 @@ use crate::{Error, Result};
 /// From this dimension on, each pair runs alone on the dense back end instead of in a SIMD lane.
 pub const DENSE_FROM: usize = 57;
 
+/// The most lanes that any back end has.
+pub(crate) const WIDEST: usize = 16;
+
 /// An instruction set that the kernels are compiled for.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]

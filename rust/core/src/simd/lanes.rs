@@ -94,6 +94,7 @@ impl<S: Isa> Mask<Native<S>> for NativeMask<S> {
     inlined! {
         fn splat(value: bool) -> Self => Self(SimdMask::splat(<S as Isa>::token(), value));
         fn any(self) -> bool => self.0.any_true();
+        fn count(self) -> u32 => self.0.to_bitmask().count_ones();
         fn select(self, yes: Native<S>, no: Native<S>) -> Native<S> => Native(self.0.select(yes.0, no.0));
     }
 }
@@ -102,6 +103,7 @@ impl<T: Real<Mask = M>, M: Mask<T>> Mask<Twin<T>> for Twin<M> {
     inlined! {
         fn splat(value: bool) -> Self => Self(M::splat(value), M::splat(value));
         fn any(self) -> bool => (self.0 | self.1).any();
+        fn count(self) -> u32 => self.0.count() + self.1.count();
         fn select(self, yes: Twin<T>, no: Twin<T>) -> Twin<T> =>
             Twin(self.0.select(yes.0, no.0), self.1.select(yes.1, no.1));
     }

@@ -17,7 +17,7 @@ pub(crate) use buffer::{
     prefer_huge_pages,
 };
 pub(crate) use dim::{Dim, Storage};
-pub(crate) use dispatch::{Backend, Visitor};
+pub(crate) use dispatch::{Backend, Visitor, WIDEST};
 pub use dispatch::{DENSE_FROM, SimdLevel};
 pub(crate) use elementary::Elementary;
 pub(crate) use fearless_simd_macros::simd;

@@ -21,6 +21,7 @@ pub(super) trait Isa: Simd {
 pub(crate) trait Mask<V>: Copy + BitAnd<Output = Self> + BitOr<Output = Self> + Not<Output = Self> {
     fn splat(value: bool) -> Self;
     fn any(self) -> bool;
+    fn count(self) -> u32;
     fn select(self, if_true: V, if_false: V) -> V;
 }
 

@@ -39,6 +39,7 @@ impl<S: Isa> Mask<Single<S>> for bool {
     inlined! {
         fn splat(value: bool) -> bool => value;
         fn any(self) -> bool => self;
+        fn count(self) -> u32 => self.into();
         fn select(self, yes: Single<S>, no: Single<S>) -> Single<S> => if self { yes } else { no };
     }
 }

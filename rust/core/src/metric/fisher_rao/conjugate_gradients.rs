@@ -6,6 +6,7 @@ use crate::linalg::{Matrix, Vector, dot, orthogonalize_rows, product, sum};
 use crate::simd::{Dim, Mask, Real, carries_token, simd};
 
 const MAX_STEPS: usize = 400;
+const STEPS_PER_BASIS: f64 = 4.0;
 /// The basis only preconditions, so it need not be exact.
 const BASIS_COSINE: f64 = 0.3;
 
@@ -17,10 +18,22 @@ pub(super) struct Preconditioned<V: Real, D: Dim> {
     downhill: Matrix<V, D>,
 }
 
-/// ZUᵀ, which changes little from step to step, and the lanes in which it is to be found anew.
+/// ZUᵀ, which changes little from step to step, and the steps that it has served.
 pub(super) struct Basis<V: Real, D: Dim> {
-    pub kept: Option<Matrix<V, D>>,
-    pub stale: V::Mask,
+    kept: Option<Matrix<V, D>>,
+    pub age: V,
+}
+
+impl<V: Real, D: Dim> Basis<V, D> {
+    #[inline(always)]
+    pub fn unknown() -> Self {
+        Self { kept: None, age: V::splat(STEPS_PER_BASIS) }
+    }
+
+    #[inline(always)]
+    pub fn kept(&mut self, d: D) -> &mut Matrix<V, D> {
+        self.kept.get_or_insert_with(|| Matrix::unset(d))
+    }
 }
 
 carries_token!(Preconditioned<V, D>);
@@ -47,8 +60,14 @@ fn inner<V: Real, D: Dim>(a: &Matrix<V, D>, b: &Matrix<V, D>) -> V {
 
 impl<V: Real, D: Dim> Preconditioned<V, D> {
     #[inline(always)]
-    pub fn new(lift: &Lift<V, D>, r: &Matrix<V, D>, basis: &mut Basis<V, D>, lanes: V::Mask) -> Self {
-        choose_basis(lift, r, basis, lanes)
+    pub fn new(
+        lift: &Lift<'_, V, D>,
+        r: &Matrix<V, D>,
+        basis: &mut Basis<V, D>,
+        lanes: V::Mask,
+        graded: V::Mask,
+    ) -> Self {
+        choose_basis(lift, r, basis, lanes, lanes & (graded | basis.age.ge(STEPS_PER_BASIS)))
     }
 
     #[inline(always)]
@@ -92,13 +111,14 @@ impl<V: Real, D: Dim> Preconditioned<V, D> {
 #[simd]
 #[inline(never)]
 fn choose_basis<V: Real, D: Dim>(
-    lift: &Lift<V, D>,
+    lift: &Lift<'_, V, D>,
     r: &Matrix<V, D>,
     basis: &mut Basis<V, D>,
     lanes: V::Mask,
+    renewed: V::Mask,
 ) -> Preconditioned<V, D> {
-    let (d, renewed) = (r.d, lanes & basis.stale);
-    let kept = basis.kept.get_or_insert_with(|| Matrix::unset(d));
+    basis.age = renewed.select(V::one(), lanes.select(basis.age + 1.0, basis.age));
+    let (d, kept) = (r.d, basis.kept(r.d));
     let (mut z, mut zr) = if (lanes & !renewed).any() {
         let z = product(kept.view(), lift.left.t());
         let zr = product(z.view(), r.view());
@@ -114,8 +134,7 @@ fn choose_basis<V: Real, D: Dim>(
         orthogonalize_rows(&mut rows, &mut Vector::zeros(d), Some(&mut rotation), renewed, BASIS_COSINE);
         z.update(|i, j, entry| renewed.select(rotation[(i, j)] * reciprocals[j], entry));
         zr.update(|i, j, entry| renewed.select(rows[(i, j)] * reciprocals[j], entry));
-        kept.replace(renewed, &product(z.view(), lift.left.view()));
-        basis.stale = basis.stale & !renewed;
+        kept.replace(renewed, &product(z.view(), lift.left));
     }
     let downhill = skew(&product(Matrix::from_fn(d, |i, j| -z[(i, j)] * lift.g[j]).view(), zr.t()));
     Preconditioned { z, zr, downhill }

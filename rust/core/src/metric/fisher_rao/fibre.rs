@@ -5,8 +5,7 @@
 
 use std::f64::consts::FRAC_1_SQRT_2;
 
-use crate::linalg::{Matrix, NEGLIGIBLE_SQUARE, Vector, dot, orthogonalize_rows, product, sum};
-use crate::metric::frame::Diagonal;
+use crate::linalg::{Matrix, NEGLIGIBLE_SQUARE, Vector, View, dot, orthogonalize_rows, product, sum};
 use crate::simd::{Dim, Elementary, Mask, Real, carries_token, simd};
 
 /// The reflection I − wwᵀ that takes a vector to the axis of its largest entry, which disturbs the others least.
@@ -14,6 +13,7 @@ pub(crate) struct Mirror<V: Real, D: Dim> {
     w: Vector<V, D>,
     /// The reflected vector, whose other entries are exactly zero.
     pub image: Vector<V, D>,
+    norm: V,
 }
 
 impl<V: Real, D: Dim> Mirror<V, D> {
@@ -31,7 +31,7 @@ impl<V: Real, D: Dim> Mirror<V, D> {
         for i in 0..x.d.get() {
             w[i] = w[i].sub_product(image[i], scale);
         }
-        Self { w, image }
+        Self { w, image, norm }
     }
 
     /// Multiplies by the reflection from the right.
@@ -85,9 +85,9 @@ pub(crate) struct Fibre<V: Real, D: Dim> {
 }
 
 /// The singular value decomposition K = U diag(cosh t) Vᵀ at one X.
-pub(crate) struct Lift<V: Real, D: Dim> {
+pub(crate) struct Lift<'a, V: Real, D: Dim> {
     /// Uᵀ
-    pub left: Matrix<V, D>,
+    pub left: View<'a, V, D>,
     /// Vᵀ
     pub right: Matrix<V, D>,
     pub t: Vector<V, D>,
@@ -100,17 +100,30 @@ pub(crate) struct Lift<V: Real, D: Dim> {
 }
 
 carries_token!(Fibre<V, D>);
-carries_token!(Lift<V, D>);
+carries_token!(Lift<'_, V, D>);
 
 impl<V: Real, D: Dim> Fibre<V, D> {
     #[inline(always)]
-    pub fn new(frame: &Diagonal<V, D>) -> Self {
-        reflect(frame)
+    pub fn new(s: &Vector<V, D>, m: &Vector<V, D>) -> Self {
+        reflect(s, m)
+    }
+
+    /// Roughly the largest singular value of K at Ω = 0.
+    #[inline(always)]
+    pub fn largest_cosh(&self) -> V {
+        let shapes = self.s.largest().max(self.s.smallest().recip()) * 0.5;
+        shapes.add_product(self.rows.norm, self.columns.norm * 0.25)
     }
 
     /// Decomposes K at `x` in the chosen lanes, starting from the singular vectors `left` of a nearby point.
     #[inline(always)]
-    pub fn lift(&self, x: &Matrix<V, D>, left: Matrix<V, D>, lanes: V::Mask, cosine: f64) -> Lift<V, D> {
+    pub fn lift<'a>(
+        &self,
+        x: &Matrix<V, D>,
+        left: &'a mut Matrix<V, D>,
+        lanes: V::Mask,
+        cosine: f64,
+    ) -> Lift<'a, V, D> {
         lift(self, x, left, lanes, cosine)
     }
 
@@ -118,8 +131,8 @@ impl<V: Real, D: Dim> Fibre<V, D> {
     /// τ = tanh log(sⱼ/sᵢ). The minimum lies about a third of the way there, by a curve fitted to random pairs.
     #[inline(always)]
     pub fn guess(&self) -> Matrix<V, D> {
-        let (uu, vv, squares) = (self.m.norm_squared(), self.columns.image.norm_squared(), self.s.map(V::square));
-        let moderate = (uu * vv).lt(1e5) & self.s.largest().lt(100.0) & self.s.smallest().gt(0.01);
+        let (size, squares) = (self.rows.norm * self.columns.norm, self.s.map(V::square));
+        let moderate = size.lt(316.0) & self.s.largest().lt(100.0) & self.s.smallest().gt(0.01);
         let separation = sum(0..self.d.get(), |i| self.m[i].square() / (squares[i] + 1.0));
         let share = moderate.select((separation * 0.05 + 1.0).recip(), V::zero());
         self.in_frame(
@@ -149,9 +162,8 @@ impl<V: Real, D: Dim> Fibre<V, D> {
 }
 
 #[simd]
-fn reflect<V: Real, D: Dim>(frame: &Diagonal<V, D>) -> Fibre<V, D> {
-    let (s, m, d) = (&frame.s, &frame.m, frame.s.d);
-    let reciprocals = s.map(V::recip);
+fn reflect<V: Real, D: Dim>(s: &Vector<V, D>, m: &Vector<V, D>) -> Fibre<V, D> {
+    let (d, reciprocals) = (s.d, s.map(V::recip));
     let (rows, columns) = (Mirror::new(m), Mirror::new(&Vector::from_fn(d, |i| m[i] * reciprocals[i])));
     let (u, v) = (&rows.image, &columns.image);
     let (mut c, mut n) = (rows.around(s, &columns), rows.around(&reciprocals.map(|x| x * 0.5), &columns));
@@ -174,19 +186,19 @@ fn reflect<V: Real, D: Dim>(frame: &Diagonal<V, D>) -> Fibre<V, D> {
 }
 
 #[inline(always)]
-fn lift<V: Real, D: Dim>(
+fn lift<'a, V: Real, D: Dim>(
     fibre: &Fibre<V, D>,
     x: &Matrix<V, D>,
-    mut left: Matrix<V, D>,
+    left: &'a mut Matrix<V, D>,
     lanes: V::Mask,
     cosine: f64,
-) -> Lift<V, D> {
+) -> Lift<'a, V, D> {
     let d = fibre.d;
     let mut moved = product(x.view(), fibre.n.view());
     moved.update(|i, j, entry| entry + fibre.origin[(i, j)]);
     let mut rows = product(left.view(), moved.view());
     let mut last_column = left.view().apply(&fibre.rows.image).map(|entry| entry * FRAC_1_SQRT_2);
-    let sinh_squared = orthogonalize_rows(&mut rows, &mut last_column, Some(&mut left), lanes, cosine);
+    let sinh_squared = orthogonalize_rows(&mut rows, &mut last_column, Some(left), lanes, cosine);
 
     let (mut t, mut cosh, mut g) = (Vector::unset(d), Vector::unset(d), Vector::unset(d));
     let (mut sech, mut csch) = (Vector::unset(d), Vector::unset(d));
@@ -203,5 +215,5 @@ fn lift<V: Real, D: Dim>(
             *entry = (*entry + rest) * sech[i];
         }
     }
-    Lift { left, right, t, sinh_squared, cosh, sech, csch, g }
+    Lift { left: left.view(), right, t, sinh_squared, cosh, sech, csch, g }
 }

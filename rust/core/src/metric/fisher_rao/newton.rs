@@ -17,6 +17,16 @@ const DIRECT_UP_TO: usize = 9;
 const MAX_DAMPINGS: usize = 40;
 const DAMPING_FACTOR: f64 = 4.0;
 
+pub(super) fn always_iterates(dim: usize) -> bool {
+    dim > DIRECT_UP_TO
+}
+
+/// The lanes that use conjugate gradients while other pairs of their dimension do not.
+#[inline(always)]
+pub(super) fn iterates_alone<V: Real, D: Dim>(fibre: &Fibre<V, D>) -> V::Mask {
+    fibre.graded & V::Mask::splat((3..=DIRECT_UP_TO).contains(&fibre.d.get()))
+}
+
 /// The weights in d²f, which are symmetric.
 pub(super) struct Curvature<V: Real, D: Dim> {
     pub p: Matrix<V, D>,
@@ -42,7 +52,7 @@ impl<V: Real, D: Dim> Step<V, D> {
 impl<V: Real, D: Dim> Curvature<V, D> {
     /// p and q/σᵢσⱼ are the divided differences of gσ and g/σ by σ², where σ = cosh t.
     #[inline(always)]
-    fn exact(lift: &Lift<V, D>) -> Self {
+    fn exact(lift: &Lift<'_, V, D>) -> Self {
         let (d, h, sigma, g) = (lift.g.d, &lift.sinh_squared, &lift.cosh, &lift.g);
         let (mut p, mut q) = (Matrix::unset(d), Matrix::unset(d));
         let g_over_sigma = Vector::from_fn(d, |i| g[i] * lift.sech[i]);
@@ -67,7 +77,7 @@ impl<V: Real, D: Dim> Curvature<V, D> {
 
     /// Adds `damping` times the weights of E's skew part, which are positive. From 1 on, the model is convex.
     #[inline(always)]
-    fn damp(&mut self, lift: &Lift<V, D>, damping: V) {
+    fn damp(&mut self, lift: &Lift<'_, V, D>, damping: V) {
         self.p.update(|i, j, p| p.add_product(damping, (lift.g[i] + lift.g[j]) / (lift.cosh[i] + lift.cosh[j])));
     }
 }
@@ -85,19 +95,20 @@ pub(super) struct Trust<V: Real, D: Dim> {
 #[inline(always)]
 pub(super) fn step<V: Real, D: Dim>(
     fibre: &Fibre<V, D>,
-    lift: &Lift<V, D>,
+    lift: &Lift<'_, V, D>,
     f: V,
     accuracy: V,
     trust: &mut Trust<V, D>,
     lanes: V::Mask,
 ) -> (Step<V, D>, V::Mask) {
-    let r = product(product(lift.left.view(), fibre.n.view()).view(), lift.right.t());
-    let n = fibre.d.get();
-    let iterating = (fibre.graded & V::Mask::splat(n > 2)) | V::Mask::splat(n > DIRECT_UP_TO);
+    let r = product(product(lift.left, fibre.n.view()).view(), lift.right.t());
+    let iterating = iterates_alone(fibre) | V::Mask::splat(always_iterates(fibre.d.get()));
     let system = if const { D::SIZE == 1 || D::SIZE == 2 } {
         None
     } else {
-        (lanes & iterating).any().then(|| Preconditioned::new(lift, &r, &mut trust.basis, lanes & iterating))
+        (lanes & iterating)
+            .any()
+            .then(|| Preconditioned::new(lift, &r, &mut trust.basis, lanes & iterating, fibre.graded))
     };
     let mut curvature = Curvature::exact(lift);
     let mut step = Step { change: Matrix::zeros(fibre.d), decrement: V::zero() };
@@ -120,7 +131,7 @@ pub(super) fn step<V: Real, D: Dim>(
         curvature.damp(lift, more - damping);
         (damping, undamped) = (more, undamped & !wanted);
     }
-    let x = product(lift.left.t(), product(step.change.view(), lift.left.view()).view());
+    let x = product(lift.left.t(), product(step.change.view(), lift.left).view());
     step.change.update(|i, j, _| (x[(i, j)] - x[(j, i)]) * 0.5);
     (step, undamped)
 }

@@ -1,0 +1,139 @@
+//! The search for the shortest geodesic: a descent from each promising start in turn.
+
+use super::descent::Descent;
+use super::starts::{Ranking, Starts, other_count};
+use super::{Fibre, Goal};
+use crate::linalg::Matrix;
+use crate::simd::{Dim, Mask, Real, simd};
+
+const MAX_LEAPS: usize = 200;
+
+pub(crate) struct Minimum<V: Real, D: Dim> {
+    pub x: Matrix<V, D>,
+    /// f = Σ tᵢ². NaN if the descent did not converge, and infinite if K is beyond the range of doubles.
+    pub value: V,
+}
+
+/// Searches to the end in every lane.
+#[simd]
+#[inline(never)]
+pub(crate) fn shortest<V: Real, D: Dim>(fibre: &Fibre<V, D>, goal: Goal) -> Minimum<V, D> {
+    let mut search = Search::begin(fibre, goal, V::Mask::splat(true), 0);
+    while search.unfinished().any() {
+        search.resume(fibre, goal, 0);
+    }
+    Minimum { value: search.value(), x: search.best_x }
+}
+
+pub(super) struct Search<V: Real, D: Dim> {
+    descent: Descent<V, D>,
+    starts: Option<Starts<V, D>>,
+    /// The least value that a descent has ended at, and the same but NaN if that descent was stuck.
+    least: V,
+    best: V,
+    best_x: Matrix<V, D>,
+}
+
+impl<V: Real, D: Dim> Search<V, D> {
+    /// Descends in the `eager` lanes until at most `stragglers` of them are still at it.
+    #[inline(always)]
+    pub fn begin(fibre: &Fibre<V, D>, goal: Goal, eager: V::Mask, stragglers: u32) -> Self {
+        let goal = if fibre.d.get() > 1 { goal } else { Goal::Bound };
+        let mut x = if goal == Goal::Bound { Matrix::zeros(fibre.d) } else { fibre.guess() };
+        let mut ranking = if goal == Goal::Bound { None } else { Ranking::new(fibre, &mut x) };
+        let mut search = Self::at(x, eager);
+        search.descent.advance(fibre, goal, V::splat(f64::NAN), stragglers);
+        if let Some(ranking) = &mut ranking {
+            search.starts = Some(Starts::new(ranking, search.descent.value));
+        }
+        search.descent.active = search.descent.active | !eager;
+        search.conclude(fibre, goal, !search.descent.active);
+        search
+    }
+
+    #[inline(always)]
+    pub fn at(x: Matrix<V, D>, active: V::Mask) -> Self {
+        let none = V::splat(f64::INFINITY);
+        Self { best_x: Matrix::unset(x.d), descent: Descent::new(x, active), starts: None, least: none, best: none }
+    }
+
+    /// Goes on until at most `stragglers` of the unfinished lanes are still in the same descent.
+    #[inline(always)]
+    pub fn resume(&mut self, fibre: &Fibre<V, D>, goal: Goal, stragglers: u32) {
+        let before = self.descent.active;
+        self.descent.advance(fibre, goal, self.best, stragglers);
+        self.conclude(fibre, goal, before & !self.descent.active);
+    }
+
+    #[inline(always)]
+    pub fn unfinished(&self) -> V::Mask {
+        self.descent.active
+    }
+
+    /// As in [`Minimum`], for the lanes that have finished.
+    #[inline(always)]
+    pub fn value(&self) -> V {
+        self.best
+    }
+
+    /// Keeps the better of the descents that have `ended` and those before them, and takes the next start.
+    #[inline(always)]
+    fn conclude(&mut self, fibre: &Fibre<V, D>, goal: Goal, ended: V::Mask) {
+        let descent = &mut self.descent;
+        if (ended & descent.stuck).any() {
+            follow_valley(fibre, descent, goal, ended & descent.stuck);
+        }
+        // Among equal values the earlier start wins, unless it was stuck.
+        let to_beat = self.least * self.best.eq(self.least).select(V::splat(1.0 - 1e-9), V::splat(1.0 + 1e-9));
+        let better = ended & descent.value.le(to_beat);
+        self.least = better.select(descent.value, self.least);
+        self.best = better.select(descent.value.only_if(!descent.stuck), self.best);
+        if goal != Goal::Length {
+            self.best_x.replace(better, &descent.x);
+        }
+        if let Some(starts) = &mut self.starts {
+            let promising = ended & starts.may_beat(self.least);
+            if promising.any() {
+                descent.restart(promising, starts.take(fibre, promising));
+            }
+        }
+    }
+
+    /// Everything that an unfinished lane needs in order to find its value.
+    #[inline(always)]
+    pub fn each_part(&mut self, mut visit: impl FnMut(&mut [V])) {
+        visit(std::slice::from_mut(&mut self.least));
+        visit(std::slice::from_mut(&mut self.best));
+        let d = self.best_x.d;
+        self.starts.get_or_insert_with(|| Starts::none(d)).each_part(&mut visit);
+        self.descent.each_part(visit);
+    }
+}
+
+/// The slots that [`Search::each_part`] visits.
+pub(super) fn part_slots(dim: usize, stride: usize) -> usize {
+    2 + other_count(dim) * (1 + dim) + super::descent::part_slots(dim, stride)
+}
+
+/// Goes on with the `stuck` lanes. Where the singular values are far apart, f has curved valleys that are too
+/// narrow for any straight step, so each round starts from an extrapolation of the last and may go uphill at first.
+#[simd]
+#[inline(never)]
+fn follow_valley<V: Real, D: Dim>(fibre: &Fibre<V, D>, best: &mut Descent<V, D>, goal: Goal, mut stuck: V::Mask) {
+    let (mut before, mut reach) = (best.x.view().to_matrix(), V::zero());
+    for _ in 0..MAX_LEAPS {
+        let start = Matrix::from_fn(fibre.d, |i, j| best.x[(i, j)].add_product(reach, best.x[(i, j)] - before[(i, j)]));
+        let mut landed = Descent::new(start, stuck);
+        landed.advance(fibre, goal, V::splat(f64::NAN), 0);
+        let lower = stuck & landed.value.le(best.value * (1.0 + 1e-11));
+        reach = lower.select(V::splat(2.0), reach.gt(0.01).select(reach * 0.25, V::zero()));
+        before.replace(lower, &best.x);
+        best.x.replace(lower, &landed.x);
+        best.value = lower.select(landed.value, best.value);
+        let arrived = lower & !landed.stuck;
+        (best.stuck, stuck) = (best.stuck & !arrived, stuck & !arrived);
+        if !stuck.any() {
+            break;
+        }
+    }
+}
