@@ -2,7 +2,7 @@
 
 use super::{Center, Slope};
 use crate::geodesic::connect;
-use crate::linalg::{Matrix, Svd, Vector, gram, product, sum, weighted_outer_products};
+use crate::linalg::{Matrix, Svd, Vector, gram_of_product, product, sum, weighted_outer_products};
 use crate::metric::cone::transposed_root;
 use crate::metric::frame::Whitened;
 use crate::metric::wasserstein::{Matched, match_roots};
@@ -37,8 +37,7 @@ impl Stage for Flat {
         let other = Normal::new(center.d, other);
         let delta = center.offset(other);
         if pull == Pull::Moments {
-            let (u, mut second) =
-                (center.inverse().apply(&delta), gram(product(center.inverse(), other.factor()).lower()));
+            let (u, mut second) = (center.inverse().apply(&delta), gram_of_product(center.inverse(), other.factor()));
             second.update(|i, j, entry| entry.add_product(u[i], u[j]));
             return Point::write_symmetric(out, &u, &second);
         }

@@ -7,7 +7,7 @@ use std::f64::consts::SQRT_2;
 
 use super::curves::Local;
 use crate::linalg::{
-    CONVERGED_COSINE, Matrix, Vector, invert_lower, orthogonalize_rows, product, symmetric_eigen, triangularize,
+    Enough, Matrix, Vector, invert_lower, orthogonalize_rows, product, symmetric_eigen, triangularize,
     weighted_outer_products,
 };
 use crate::metric::fisher_rao::{Fibre, Goal, Lift, shortest};
@@ -44,7 +44,7 @@ pub(crate) fn connect<V: Real, D: Dim>(a: Normal<V, D>, b: Normal<V, D>) -> Conn
     let fibre = Fibre::new(&frame.s, &frame.m);
     let minimum = shortest(&fibre, Goal::Direction);
     let mut left = Matrix::identity(a.d);
-    let Lift { right, t, .. } = fibre.lift(&minimum.x, &mut left, V::Mask::splat(true), CONVERGED_COSINE);
+    let Lift { right, t, .. } = fibre.lift(&minimum.x, &mut left, V::Mask::splat(true), Goal::Direction.enough());
     let mut y = product(right.view(), fibre.n.t());
     y.update(|_, _, entry| entry + entry);
     let mut base = frame.base();
@@ -65,7 +65,7 @@ pub(super) fn launch<V: Real, D: Dim>(b: Matrix<V, D>, a: &[V]) -> (Lifted<V, D>
     let mut rows = Matrix::from_fn(d, |i, j| if i == j { b[i] } else { V::zero() });
     let (mut last_column, mut x) = (a.map(|entry| entry * SQRT_2), Matrix::identity(d));
     let all = V::Mask::splat(true);
-    let gamma = orthogonalize_rows(&mut rows, &mut last_column, Some(&mut x), all, CONVERGED_COSINE).map(V::sqrt);
+    let gamma = orthogonalize_rows(&mut rows, &mut last_column, Some(&mut x), all, Enough::EXACT).map(V::sqrt);
     let c = last_column.map(|entry| entry * (1.0 / SQRT_2));
     // P = e^(−tΓ/2) + (Γ − B)Γ⁻¹sinh(tΓ/2), and (γ − b)(γ + b)x = 2a(a·x) gives γ − b without cancellation.
     let y = Matrix::from_fn(d, |i, j| {

@@ -7,25 +7,36 @@ use crate::simd::{Dim, Elementary, Mask, Real, simd};
 const MAX_SWEEPS: usize = 60;
 /// The squared norm that the rows are scaled to: as large as leaves a product of two finite.
 const WORKING_SQUARE: f64 = 1e150;
-/// A sweep that meets no larger cosine leaves only rounding errors, because convergence is quadratic.
-pub(crate) const CONVERGED_COSINE: f64 = 1e-8;
+
+/// When rows count as orthogonal.
+#[derive(Clone, Copy)]
+pub(crate) struct Enough {
+    /// The sweeps stop after one that met no larger cosine.
+    pub cosine: f64,
+    /// A row is left alone if its square is below this, and below this much of the sum of all.
+    pub negligible: f64,
+}
+
+impl Enough {
+    /// Only rounding errors are left, because convergence is quadratic.
+    pub const EXACT: Self = Self { cosine: 1e-8, negligible: 0.0 };
+}
 
 /// Rotates pairs of the rows of [`rows`, `last_column`] in the chosen lanes until they are orthogonal, and applies
-/// the same rotations to the rows of `follower`. Stops after a sweep that met no cosine above `cosine`.
-/// Returns the squared norms of the rows.
+/// the same rotations to the rows of `follower`. Returns the squared norms of the rows.
 #[inline(always)]
 pub(crate) fn orthogonalize_rows<V: Real, D: Dim>(
     rows: &mut Matrix<V, D>,
     last_column: &mut Vector<V, D>,
     follower: Option<&mut Matrix<V, D>>,
     lanes: V::Mask,
-    cosine: f64,
+    enough: Enough,
 ) -> Vector<V, D> {
     // A call would cost as much as the one rotation of a 2×2 matrix.
     if const { D::SIZE == 2 } {
-        sweep(rows, last_column, follower, lanes, cosine)
+        sweep(rows, last_column, follower, lanes, enough)
     } else {
-        sweep_outlined(rows, last_column, follower, lanes, cosine)
+        sweep_outlined(rows, last_column, follower, lanes, enough)
     }
 }
 
@@ -35,9 +46,9 @@ fn sweep_outlined<V: Real, D: Dim>(
     last_column: &mut Vector<V, D>,
     follower: Option<&mut Matrix<V, D>>,
     lanes: V::Mask,
-    cosine: f64,
+    enough: Enough,
 ) -> Vector<V, D> {
-    sweep(rows, last_column, follower, lanes, cosine)
+    sweep(rows, last_column, follower, lanes, enough)
 }
 
 #[inline(always)]
@@ -46,9 +57,9 @@ fn sweep<V: Real, D: Dim>(
     last_column: &mut Vector<V, D>,
     mut follower: Option<&mut Matrix<V, D>>,
     lanes: V::Mask,
-    cosine: f64,
+    enough: Enough,
 ) -> Vector<V, D> {
-    let (d, n) = (rows.d, rows.d.get());
+    let (d, n, cosine) = (rows.d, rows.d.get(), enough.cosine);
     let size = rows.view().norm_squared() + last_column.norm_squared();
     // Norms and inner products are scaled after they are summed, so that the rows need not be.
     let scale = (size * (1.0 / WORKING_SQUARE)).unit_scale();
@@ -56,6 +67,7 @@ fn sweep<V: Real, D: Dim>(
     if V::DENSE && active.any() {
         dense::rotate_to_eigenvectors(rows, last_column, follower.as_deref_mut(), cosine);
     }
+    let negligible = (size.min(1.0) * enough.negligible).max(NEGLIGIBLE_SQUARE);
     let settled_square = cosine.powi(4).max(1e-28);
     for _ in 0..MAX_SWEEPS {
         if !active.any() {
@@ -75,7 +87,7 @@ fn sweep<V: Real, D: Dim>(
                 let xx = V::total(xx).add_product(x_last, x_last);
                 let yy = V::total(yy).add_product(y_last, y_last);
                 let xy = V::total(xy).add_product(x_last, y_last) * scale;
-                let present = xx.min(yy).gt(NEGLIGIBLE_SQUARE);
+                let present = xx.min(yy).gt(negligible);
                 let (xx, yy) = (xx * scale, yy * scale);
                 // Against a much longer row, even a tiny cosine is a large part of some entry of the short one.
                 let settled = (xx * yy)
@@ -173,7 +185,7 @@ fn decompose<V: Real, D: Dim>(mut left: Matrix<V, D>) -> Svd<V, D> {
     let d = left.d;
     let mut right = Matrix::identity(d);
     let all = V::Mask::splat(true);
-    let squares = orthogonalize_rows(&mut left, &mut Vector::zeros(d), Some(&mut right), all, CONVERGED_COSINE);
+    let squares = orthogonalize_rows(&mut left, &mut Vector::zeros(d), Some(&mut right), all, Enough::EXACT);
     let values = squares.map(|square| square.le(NEGLIGIBLE_SQUARE).select(V::zero(), square.sqrt()));
     let reciprocals = values.map(|value| value.eq(0.0).select(V::zero(), value.recip()));
     left.update(|i, _, value| value * reciprocals[i]);

@@ -5,21 +5,25 @@
 
 mod cholesky;
 mod dense;
+mod eliminate;
 mod extremes;
+mod householder;
 mod jacobi;
 mod matrix;
 mod product;
 mod spectrum;
+mod table;
 mod triangularize;
 mod tridiagonal;
 mod vector;
 
-pub(crate) use cholesky::{cholesky, eliminate, invert_lower, solve_lower, solve_lower_transposed};
+pub(crate) use cholesky::{cholesky, invert_lower, solve_lower_transposed};
 pub(crate) use dense::multiply_rows;
+pub(crate) use eliminate::eliminate;
 pub(crate) use extremes::Extremes;
-pub(crate) use jacobi::{CONVERGED_COSINE, Svd, orthogonalize_rows, symmetric_eigen, weighted_outer_products};
+pub(crate) use jacobi::{Enough, Svd, orthogonalize_rows, symmetric_eigen, weighted_outer_products};
 pub(crate) use matrix::{Matrix, View};
-pub(crate) use product::{gram, product};
+pub(crate) use product::{gram, gram_of_product, product};
 pub(crate) use triangularize::triangularize;
 pub(crate) use tridiagonal::Tridiagonal;
 pub(crate) use vector::{Vector, dot, sum};

@@ -1,22 +1,38 @@
 //! Matrix products that skip the zeros of triangular factors.
 
+use std::ops::RangeInclusive;
+
 use super::matrix::Shape;
 use super::vector::packet_count;
 use super::{Matrix, View, dense};
-use crate::simd::{Dim, Real, as_packets, as_packets_mut, simd};
+use crate::simd::{Dim, Real, Strided, as_packets, as_packets_mut, simd};
 
-/// Up to this size, faer spends longer arranging a triangular product than computing it.
-const SMALL_TRIANGLE: usize = 128;
+/// At these sizes, faer spends longer arranging a triangular product than computing it.
+const SMALL_TRIANGLES: RangeInclusive<usize> = 16..=128;
 
 #[inline(always)]
 pub(crate) fn product<V: Real, D: Dim>(a: View<V, D>, b: View<V, D>) -> Matrix<V, D> {
-    multiply(a, b, a.shape == Shape::Lower && b.shape == Shape::Lower)
+    let lower = a.shape == Shape::Lower && b.shape == Shape::Lower;
+    let mut c = multiply(a, b, lower);
+    if lower && !D::FIXED {
+        for i in 0..a.d.get() {
+            c.row_mut(i)[i + 1..].fill(V::zero());
+        }
+    }
+    c
 }
 
-/// The lower half of AAᵀ, with zeros above it.
+/// The lower half of AAᵀ. The entries above it are unset.
 #[inline(always)]
 pub(crate) fn gram<V: Real, D: Dim>(a: View<V, D>) -> Matrix<V, D> {
     multiply(a, a.t(), true)
+}
+
+/// The same for the product of two lower triangular matrices.
+#[inline(always)]
+pub(crate) fn gram_of_product<V: Real, D: Dim>(a: View<V, D>, b: View<V, D>) -> Matrix<V, D> {
+    // The tiles of both products are the same, so the second reads no zero that the first has not written.
+    gram(multiply(a, b, true).lower())
 }
 
 /// Every back end but the dense one adds the terms of an entry in the same order.
@@ -24,12 +40,12 @@ pub(crate) fn gram<V: Real, D: Dim>(a: View<V, D>) -> Matrix<V, D> {
 fn multiply<V: Real, D: Dim>(a: View<V, D>, b: View<V, D>, lower_only: bool) -> Matrix<V, D> {
     let mut c = Matrix::unset(a.d);
     if const { V::DENSE } {
-        if a.d.get() > SMALL_TRIANGLE || (a.shape == Shape::Full && b.shape == Shape::Full) {
+        if !SMALL_TRIANGLES.contains(&a.d.get()) || (a.shape == Shape::Full && b.shape == Shape::Full) {
             dense::multiply(&mut c, a, b, lower_only);
         } else {
             // Packets run along aligned rows.
             let copy = b.to_matrix();
-            multiply_in_blocks::<V, D, 4, 2>(&mut c, a, View { shape: b.shape, ..copy.view() }, lower_only);
+            multiply_in_tiles::<V, D, 4, 2>(&mut c, a, View { shape: b.shape, ..copy.view() }, lower_only);
         }
     } else if const { D::FIXED } {
         a.d.each(
@@ -47,57 +63,73 @@ fn multiply<V: Real, D: Dim>(a: View<V, D>, b: View<V, D>, lower_only: bool) -> 
                 }
             },
         );
-    } else if const { V::REGISTERS >= 16 } {
-        multiply_in_blocks::<V, D, 3, 3>(&mut c, a, b, lower_only);
+    } else if V::REGISTERS >= 16 && a.d.get() >= 3 {
+        multiply_in_tiles::<V, D, 3, 3>(&mut c, a, b, lower_only);
+    } else if a.d.get() >= 2 {
+        multiply_in_tiles::<V, D, 2, 2>(&mut c, a, b, lower_only);
     } else {
-        multiply_in_blocks::<V, D, 2, 2>(&mut c, a, b, lower_only);
+        c[(0, 0)] = a[(0, 0)] * b[(0, 0)];
     }
     c
 }
 
-/// Keeps a block of the result in registers. A block that overhangs the edge repeats its last row or column.
+/// The inner products of some lines with some others, summed in registers.
+#[inline(always)]
+pub(super) fn tile<T: Copy, P: Real, const ROWS: usize, const COLUMNS: usize>(
+    rows: Strided<T, ROWS>,
+    columns: Strided<P, COLUMNS>,
+    widen: impl Fn(T) -> P,
+) -> [[P; COLUMNS]; ROWS] {
+    let mut totals = [[P::splat(-0.0); COLUMNS]; ROWS];
+    for k in 0..rows.len().min(columns.len()) {
+        for (i, totals) in totals.iter_mut().enumerate() {
+            let x = widen(rows.get(i, k));
+            for (j, total) in totals.iter_mut().enumerate() {
+                *total = total.add_product(x, columns.get(j, k));
+            }
+        }
+    }
+    totals
+}
+
+/// Where the tiles of `0..len` begin. The first may overlap the second, which costs least where a triangle is thin.
+#[inline(always)]
+fn tile_starts<const SIZE: usize>(len: usize) -> impl Iterator<Item = usize> {
+    let overlap = len.next_multiple_of(SIZE) - len;
+    (0..len.div_ceil(SIZE)).map(move |tile| (tile * SIZE).saturating_sub(overlap))
+}
+
 #[simd]
 #[inline(never)]
-fn multiply_in_blocks<V: Real, D: Dim, const ROWS: usize, const PACKETS: usize>(
+fn multiply_in_tiles<V: Real, D: Dim, const ROWS: usize, const PACKETS: usize>(
     c: &mut Matrix<V, D>,
     a: View<V, D>,
     b: View<V, D>,
     lower_only: bool,
 ) {
-    let (n, per_packet, packets) = (a.d.get(), V::Packet::WIDTH / V::WIDTH, packet_count::<V>(a.d.get()));
+    let (n, per_packet) = (a.d.get(), V::Packet::WIDTH / V::WIDTH);
     let ((a_row, a_next), (b_next, b_column)) = (a.steps(), b.steps());
     let (b_values, b_next, c_row) = (as_packets(b.values), b_next / per_packet, a.d.stride::<V>() / per_packet);
     let c_values = as_packets_mut(c.values_mut());
-    for top in (0..n).step_by(ROWS) {
-        let rows: [usize; ROWS] = std::array::from_fn(|i| (top + i).min(n - 1));
-        for left in (0..if lower_only { rows[ROWS - 1] / per_packet + 1 } else { packets }).step_by(PACKETS) {
-            let columns: [usize; PACKETS] = std::array::from_fn(|j| (left + j).min(packets - 1));
-            let last_column = ((left + PACKETS) * per_packet).min(n) - 1;
-            let (in_a, in_b) = (a.support(top, rows[ROWS - 1]), b.t().support(left * per_packet, last_column));
-            let mut block = [[V::Packet::splat(-0.0); PACKETS]; ROWS];
-            for k in in_a.start.max(in_b.start)..in_a.end.min(in_b.end) {
-                // Reaching the last row and column first spares the others their bounds checks.
-                let (xs, ys) = (
-                    &a.values[k * a_next..][..=rows[ROWS - 1] * a_row],
-                    &b_values[k * b_next..][..=columns[PACKETS - 1] * b_column],
-                );
-                for i in 0..ROWS {
-                    let x = xs[rows[i] * a_row].spread();
-                    for j in 0..PACKETS {
-                        block[i][j] = block[i][j].add_product(x, ys[columns[j] * b_column]);
-                    }
-                }
+    for top in tile_starts::<ROWS>(n) {
+        let (in_a, c_rows) = (a.support(top, top + ROWS - 1), &mut c_values[top * c_row..]);
+        let last_start = if !lower_only {
+            n
+        } else if V::DENSE {
+            (top + ROWS - 1) / per_packet
+        } else {
+            top
+        };
+        for left in tile_starts::<PACKETS>(packet_count::<V>(n)).take_while(|&left| left <= last_start) {
+            let in_b = b.t().support(left * per_packet, ((left + PACKETS) * per_packet).min(n) - 1);
+            let first = in_a.start.max(in_b.start);
+            let len = in_a.end.min(in_b.end).saturating_sub(first);
+            let rows = Strided::<_, ROWS>::new(a.values, top * a_row + first * a_next, (a_row, a_next), len);
+            let columns =
+                Strided::<_, PACKETS>::new(b_values, left * b_column + first * b_next, (b_column, b_next), len);
+            for (i, totals) in tile(rows, columns, V::spread).into_iter().enumerate() {
+                c_rows[i * c_row + left..][..PACKETS].copy_from_slice(&totals);
             }
-            for i in 0..ROWS {
-                for j in 0..PACKETS {
-                    c_values[rows[i] * c_row + columns[j]] = block[i][j];
-                }
-            }
-        }
-    }
-    if lower_only {
-        for i in 0..n {
-            c.row_mut(i)[i + 1..].fill(V::zero());
         }
     }
 }

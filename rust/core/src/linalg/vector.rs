@@ -132,12 +132,6 @@ pub(crate) fn dot<V: Real>(x: &[V], y: &[V]) -> V {
     total
 }
 
-/// The same, over whole packets.
-#[inline(always)]
-pub(super) fn packet_dot<V: Real>(x: &[V::Packet], y: &[V::Packet]) -> V {
-    V::total(dot(x, y))
-}
-
 /// How many packets cover `len` entries.
 #[inline(always)]
 pub(super) fn packet_count<V: Real>(len: usize) -> usize {

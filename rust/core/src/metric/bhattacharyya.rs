@@ -2,7 +2,7 @@
 
 use super::frame::Diagonal;
 use super::{Measure, Metric, TOLERANCE};
-use crate::linalg::{Matrix, ROUNDING, eliminate, solve_lower, sum};
+use crate::linalg::{Matrix, ROUNDING, eliminate, sum};
 use crate::prepared::{Normal, Stage};
 use crate::simd::{Dim, Elementary, Real, simd};
 
@@ -24,19 +24,12 @@ impl Stage for Fast {
     fn run<V: Real, D: Dim>(a: Normal<V, D>, b: &[V], measure: Measure, out: &mut [V]) {
         let (b, n) = (Normal::new(a.d, b), a.d.get());
         let (first, second) = (a.covariance(), b.covariance());
-        let mut total = Matrix::unset(a.d);
-        for i in 0..n {
-            for (entry, (&x, &y)) in total.row_mut(i)[..=i].iter_mut().zip(first.row(i).iter().zip(second.row(i))) {
-                *entry = x + y;
-            }
-        }
-        let reciprocals = eliminate(&mut total);
-        let mut solved = a.offset(b);
-        solve_lower(&total, &reciprocals, &mut solved);
+        let (mut total, mut solved) = (Matrix::unset(a.d), a.offset(b));
+        let reciprocals = eliminate(&mut total, Some([first, second]), Some(&mut solved));
         let (total, first_inverse, second_inverse) = (total.view(), a.inverse(), b.inverse());
         let (mut distance, mut ratio, mut conditioning) = (V::splat(-0.0), V::one(), V::splat(-0.0));
         for (i, (&solved, &reciprocal)) in solved.iter().zip(reciprocals.iter()).enumerate() {
-            distance = distance.add_product(solved * 0.25, solved * total[(i, i)]);
+            distance = distance.add_product(solved * 0.25, solved * reciprocal);
             ratio *= total[(i, i)] * (first_inverse[(i, i)] * second_inverse[(i, i)] * 0.5);
             conditioning = conditioning.add_product(first[(i, i)] + second[(i, i)], reciprocal);
             if i % PIVOTS_PER_LOG == PIVOTS_PER_LOG - 1 || i + 1 == n {

@@ -6,7 +6,7 @@
 use super::frame::Whitened;
 use super::{Measure, Metric, TOLERANCE};
 use crate::linalg::{
-    CONVERGED_COSINE, Extremes, Matrix, ROUNDING, Tridiagonal, Vector, gram, orthogonalize_rows, product, sum,
+    Enough, Extremes, Matrix, ROUNDING, Tridiagonal, Vector, gram, gram_of_product, orthogonalize_rows, product, sum,
 };
 use crate::prepared::{Normal, Stage};
 use crate::simd::{Dim, Elementary, Mask, Real, simd};
@@ -15,9 +15,8 @@ use crate::spd;
 /// BBᵀ, or CCᵀ if `n` is the dimension itself.
 #[inline(always)]
 fn relative<V: Real, D: Dim, N: Dim>(a: Normal<V, D>, b: Normal<V, D>, n: N) -> Tridiagonal<V, N> {
-    let c = product(a.inverse(), b.factor());
     let u = if n.get() > a.d.get() { Some(a.inverse().apply(&a.offset(b))) } else { None };
-    Tridiagonal::new(n, gram(c.lower()), u.as_ref())
+    Tridiagonal::new(n, gram_of_product(a.inverse(), b.factor()), u.as_ref())
 }
 
 /// λmin and λmax. Where rounding hides λmin, it is the reciprocal of the reversed pair's λmax.
@@ -239,7 +238,7 @@ pub(crate) fn careful_logs<V: Real, D: Dim>(a: Normal<V, D>, b: Normal<V, D>, n:
     if (!near).any() {
         let pair = Whitened::new(a, b);
         let mut columns = transposed_root(&pair.c, &pair.u, 1.0, n);
-        let all = orthogonalize_rows(&mut columns, &mut Vector::zeros(n), None, !near, CONVERGED_COSINE).map(V::ln);
+        let all = orthogonalize_rows(&mut columns, &mut Vector::zeros(n), None, !near, Enough::EXACT).map(V::ln);
         let squares = all.norm_squared();
         logs.low = near.select(logs.low, all.smallest() + squares * 0.0);
         logs.high = near.select(logs.high, all.largest());

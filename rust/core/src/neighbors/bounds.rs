@@ -6,7 +6,7 @@
 use std::f64::consts::{FRAC_1_SQRT_2, SQRT_2};
 
 use crate::Metric;
-use crate::linalg::{Vector, dot, gram, product, sum};
+use crate::linalg::{Vector, dot, gram_of_product, sum};
 use crate::prepared::{Normal, Stage};
 use crate::simd::{Dim, Elementary, Mask, Real, simd};
 
@@ -170,7 +170,7 @@ struct Moments<V> {
 impl<V: Real> Moments<V> {
     #[inline(always)]
     fn new<D: Dim>(a: Normal<V, D>, b: Normal<V, D>, u: &Vector<V, D>) -> Self {
-        let (d, mut m) = (a.d.get(), gram(product(a.inverse(), b.factor()).lower()));
+        let (d, mut m) = (a.d.get(), gram_of_product(a.inverse(), b.factor()));
         let (uu, image) = (u.norm_squared(), m.lower().apply(u));
         let (mut on_diagonal, mut size) = (V::zero(), V::zero());
         for i in 0..d {

@@ -1,6 +1,7 @@
 //! Aligned storage, and views of doubles as lanes.
 
 use std::cell::RefCell;
+use std::marker::PhantomData;
 use std::ops::{Deref, DerefMut};
 
 use super::Real;
@@ -8,22 +9,6 @@ use crate::memory;
 
 /// Doubles in a cache line, which is also the widest vector.
 pub(super) const LINE: usize = 8;
-
-/// Doubles that start on a cache line.
-#[derive(Default)]
-struct Aligned {
-    storage: Vec<f64>,
-    start: usize,
-    len: usize,
-}
-
-impl Aligned {
-    fn zeros(len: usize) -> Self {
-        let storage: Vec<f64> = memory::zeros(len.saturating_add(LINE));
-        let start = storage.as_ptr().align_offset(LINE * size_of::<f64>());
-        Self { storage, start, len }
-    }
-}
 
 /// Asks for huge pages, as NumPy does: first touching small ones takes longer than the cheap kernels do.
 #[cfg_attr(not(target_os = "linux"), expect(unused_variables))]
@@ -40,7 +25,7 @@ pub(crate) fn prefer_huge_pages<T>(values: &mut [T]) {
 }
 
 thread_local! {
-    static SPARE: RefCell<Vec<Aligned>> = const { RefCell::new(Vec::new()) };
+    static SPARE: RefCell<Vec<Box<[f64]>>> = const { RefCell::new(Vec::new()) };
 }
 
 /// Longer buffers go back to the allocator, so that a thread does not sit on them.
@@ -49,15 +34,11 @@ const MOST_SPARES: usize = 64;
 
 /// Aligned scratch from the thread's spare buffers. It starts with whatever its last user left in it.
 pub(crate) struct Pooled<T> {
-    start: *mut T,
+    /// A cache line longer than the items, which begin at its first whole line.
+    owner: Box<[f64]>,
     len: usize,
-    owner: Aligned,
+    items: PhantomData<T>,
 }
-
-// SAFETY: `start` points into `owner`, so this is an owned buffer of doubles like any other.
-unsafe impl Send for Pooled<f64> {}
-// SAFETY: as above.
-unsafe impl Sync for Pooled<f64> {}
 
 impl Pooled<f64> {
     pub fn doubles(len: usize) -> Self {
@@ -75,19 +56,23 @@ impl<V: Real> Pooled<V> {
 impl<T> Pooled<T> {
     #[inline(always)]
     fn take(len: usize, width: usize) -> Self {
-        let mut owner = spare(len.saturating_mul(width));
-        Self { start: owner.storage[owner.start..].as_mut_ptr().cast(), len, owner }
+        Self { owner: spare(len.saturating_mul(width).saturating_add(LINE)), len, items: PhantomData }
     }
 }
 
-#[inline(never)]
-fn spare(len: usize) -> Aligned {
-    SPARE.with_borrow_mut(Vec::pop).filter(|buffer| buffer.len >= len).unwrap_or_else(|| Aligned::zeros(len))
+#[inline(always)]
+fn next_line(address: usize) -> usize {
+    (address + (LINE * size_of::<f64>() - 1)) & !(LINE * size_of::<f64>() - 1)
 }
 
 #[inline(never)]
-fn give_back(buffer: Aligned) {
-    if buffer.len <= LONGEST_SPARE {
+fn spare(len: usize) -> Box<[f64]> {
+    SPARE.with_borrow_mut(Vec::pop).filter(|buffer| buffer.len() >= len).unwrap_or_else(|| memory::zeros(len).into())
+}
+
+#[inline(never)]
+fn give_back(buffer: Box<[f64]>) {
+    if buffer.len() <= LONGEST_SPARE {
         // This fails only while the thread ends, and then the buffer is simply freed.
         let _ = SPARE.try_with(|spare| {
             let mut spare = spare.borrow_mut();
@@ -111,15 +96,15 @@ impl<T> Deref for Pooled<T> {
     #[inline(always)]
     fn deref(&self) -> &[T] {
         // SAFETY: `owner` holds at least `len` aligned items, and `T` is a double or an array of them.
-        unsafe { std::slice::from_raw_parts(self.start, self.len) }
+        unsafe { std::slice::from_raw_parts(self.owner.as_ptr().map_addr(next_line).cast(), self.len) }
     }
 }
 
 impl<T> DerefMut for Pooled<T> {
     #[inline(always)]
     fn deref_mut(&mut self) -> &mut [T] {
-        // SAFETY: as in `deref`; nothing reaches the memory through `owner`.
-        unsafe { std::slice::from_raw_parts_mut(self.start, self.len) }
+        // SAFETY: as in `deref`.
+        unsafe { std::slice::from_raw_parts_mut(self.owner.as_mut_ptr().map_addr(next_line).cast(), self.len) }
     }
 }
 

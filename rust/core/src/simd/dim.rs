@@ -3,6 +3,8 @@
 use super::buffer::LINE;
 use super::{Pooled, Real};
 
+pub(crate) const TABLE_COLUMNS: usize = 6;
+
 pub(crate) trait Dim: Copy + 'static {
     /// The size, or 0 if it is known only at run time.
     const SIZE: usize;
@@ -13,6 +15,8 @@ pub(crate) trait Dim: Copy + 'static {
     type Pairs: Dim;
     type Row<V: Real>: Storage<V>;
     type Square<V: Real>: Storage<V>;
+    /// Room for [`TABLE_COLUMNS`] rows.
+    type Table<V: Real>: Storage<V>;
 
     fn new(size: usize) -> Self;
     fn get(self) -> usize;
@@ -25,17 +29,23 @@ pub(crate) trait Dim: Copy + 'static {
 
     /// Calls `step` on `0..size`. A fixed size gets a copy for each index, in which the inner loops have fixed bounds.
     #[inline(always)]
-    fn each(self, mut step: impl FnMut(usize)) {
+    fn each(self, step: impl FnMut(usize)) {
+        Self::each_below(self.get(), step);
+    }
+
+    /// The same on `0..end`, which is no more than the size.
+    #[inline(always)]
+    fn each_below(end: usize, mut step: impl FnMut(usize)) {
         macro_rules! unrolled {
             ($($index:literal)*) => {$(
-                if const { $index < Self::SIZE } {
+                if const { $index < Self::SIZE } && $index < end {
                     step($index);
                 }
             )*};
         }
         unrolled!(0 1 2 3 4 5 6 7 8);
         if const { !Self::FIXED } {
-            for index in 0..self.get() {
+            for index in 0..end {
                 step(index);
             }
         }
@@ -119,6 +129,7 @@ macro_rules! fixed {
             type Pairs = $pairs;
             type Row<V: Real> = [V; $size];
             type Square<V: Real> = [V; $size * $size];
+            type Table<V: Real> = [V; $size * TABLE_COLUMNS];
 
             #[inline(always)]
             fn new(_size: usize) -> Self {
@@ -151,6 +162,7 @@ impl Dim for usize {
     type Pairs = usize;
     type Row<V: Real> = Pooled<V>;
     type Square<V: Real> = Pooled<V>;
+    type Table<V: Real> = Pooled<V>;
 
     #[inline(always)]
     fn new(size: usize) -> Self {

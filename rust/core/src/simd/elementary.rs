@@ -98,16 +98,18 @@ fn logarithm<V: Real>(x: V, excess: V) -> V {
 
 /// (2ᵏ, eʳ − 1), where x = k log 2 + r. It overflows to NaN, and underflows to 2⁻¹⁰²⁰.
 #[simd]
+#[inline(always)]
 fn exponential<V: Real>(x: V) -> (V, V) {
     let x = x.lt(-707.0).select(V::splat(-707.0), x).only_if(x.le(709.0));
     let k = x.mul_add(V::splat(LOG2_E), V::splat(1.5 * INTEGER_BIAS)) - 1.5 * INTEGER_BIAS;
     let r = x.sub_product(k, V::splat(LN_2_HEAD)).sub_product(k, V::splat(LN_2_TAIL));
-    let (mut series, mut factorial) = (V::zero(), 6_227_020_800.0);
-    for order in (1..=13).rev() {
-        series = series.mul_add(r, V::splat(1.0 / factorial));
-        factorial /= f64::from(order);
+    let (r2, mut factorial) = (r * r, 6_227_020_800.0);
+    let (mut odd, mut even) = (V::splat(1.0 / factorial), V::splat(13.0 / factorial));
+    for order in [11.0, 9.0, 7.0, 5.0, 3.0] {
+        factorial /= (order + 1.0) * (order + 2.0);
+        (odd, even) = (odd.mul_add(r2, V::splat(1.0 / factorial)), even.mul_add(r2, V::splat(order / factorial)));
     }
-    (k.power_of_two(), series * r)
+    (k.power_of_two(), r.add_product(r2, even.add_product(r, odd)))
 }
 
 #[cfg(test)]

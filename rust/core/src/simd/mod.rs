@@ -11,17 +11,19 @@ mod elementary;
 mod lanes;
 mod real;
 mod single;
+mod strided;
 
 pub(crate) use buffer::{
     Pooled, as_entries, as_entries_mut, as_lanes, as_lanes_mut, as_packets, as_packets_mut, as_scalars, as_scalars_mut,
     prefer_huge_pages,
 };
-pub(crate) use dim::{Dim, Storage};
+pub(crate) use dim::{Dim, Storage, TABLE_COLUMNS};
 pub(crate) use dispatch::{Backend, Visitor, WIDEST};
 pub use dispatch::{DENSE_FROM, SimdLevel};
 pub(crate) use elementary::Elementary;
 pub(crate) use fearless_simd_macros::simd;
 pub(crate) use real::{Mask, Real};
+pub(crate) use strided::Strided;
 
 /// Lets a type that holds lanes of `V` be the first argument of a `#[simd]` function.
 macro_rules! carries_token {

@@ -2,13 +2,13 @@
 
 use super::Lift;
 use super::newton::{Curvature, Step};
-use crate::linalg::{Matrix, Vector, dot, orthogonalize_rows, product, sum};
+use crate::linalg::{Enough, Matrix, Vector, dot, orthogonalize_rows, product, sum};
 use crate::simd::{Dim, Mask, Real, carries_token, simd};
 
 const MAX_STEPS: usize = 400;
 const STEPS_PER_BASIS: f64 = 4.0;
 /// The basis only preconditions, so it need not be exact.
-const BASIS_COSINE: f64 = 0.3;
+const ROUGHLY: Enough = Enough { cosine: 0.3, ..Enough::EXACT };
 
 /// With Y = ZᵀWZ the change in K is E = ZᵀW(ZR). The unknown is W.
 pub(super) struct Preconditioned<V: Real, D: Dim> {
@@ -131,7 +131,7 @@ fn choose_basis<V: Real, D: Dim>(
         let reciprocals = roots.map(V::recip);
         let mut rows = Matrix::from_fn(d, |i, j| reciprocals[i] * r[(i, j)] * roots[j]);
         let mut rotation = Matrix::identity(d);
-        orthogonalize_rows(&mut rows, &mut Vector::zeros(d), Some(&mut rotation), renewed, BASIS_COSINE);
+        orthogonalize_rows(&mut rows, &mut Vector::zeros(d), Some(&mut rotation), renewed, ROUGHLY);
         z.update(|i, j, entry| renewed.select(rotation[(i, j)] * reciprocals[j], entry));
         zr.update(|i, j, entry| renewed.select(rows[(i, j)] * reciprocals[j], entry));
         kept.replace(renewed, &product(z.view(), lift.left));

@@ -4,13 +4,14 @@
 use super::Fibre;
 use super::conjugate_gradients::Basis;
 use super::newton::{Trust, always_iterates, step};
-use crate::linalg::{CONVERGED_COSINE, Matrix};
+use crate::linalg::{Enough, Matrix};
 use crate::simd::{Dim, Mask, Real, simd};
 
 /// A descent that needs more steps is crawling along a narrow valley.
 const MAX_STEPS: f64 = 40.0;
-/// The steps that it gets while it is still above its rival.
+/// The steps that it gets while it is above its rival by more than a crawl gains, in units of √f.
 const LOSING_STEPS: f64 = 20.0;
+const CRAWLING_GAIN: f64 = 0.2;
 /// The start is wrong by at most about f² relative to f, which below this is nothing.
 const CLOSE: f64 = 1e-8;
 
@@ -23,6 +24,16 @@ pub(crate) enum Goal {
     Length,
     /// The place of the least value.
     Direction,
+}
+
+impl Goal {
+    /// An axis that both normals share has t = 0, and its row is rounding noise that no sweep would settle.
+    pub fn enough(self) -> Enough {
+        match self {
+            Self::Direction => Enough { negligible: 1e-24, ..Enough::EXACT },
+            _ => Enough { cosine: 1e-4, negligible: 1e-18 },
+        }
+    }
 }
 
 pub(super) struct Descent<V: Real, D: Dim> {
@@ -113,10 +124,10 @@ impl<V: Real, D: Dim> Descent<V, D> {
 fn advance<V: Real, D: Dim>(fibre: &Fibre<V, D>, descent: &mut Descent<V, D>, goal: Goal, rival: V, stragglers: u32) {
     let Descent { x, change, left, trust, stuck, .. } = descent;
     let Descent { mut value, mut active, mut length, mut decrement, mut steps, .. } = *descent;
-    let (tolerance, cosine) = if goal == Goal::Direction { (1e-15, CONVERGED_COSINE) } else { (2e-9, 1e-4) };
+    let (tolerance, enough) = (if goal == Goal::Direction { 1e-15 } else { 2e-9 }, goal.enough());
     loop {
         let trial = Matrix::from_fn(fibre.d, |i, j| x[(i, j)].add_product(length, change[(i, j)]));
-        let lift = fibre.lift(&trial, left, active, cosine);
+        let lift = fibre.lift(&trial, left, active, enough);
         let (f, first) = (lift.t.norm_squared(), steps.eq(0.0));
         let mut accepted = active & f.le(value * (1.0 + 1e-11));
         value = accepted.select(f, value);
@@ -148,13 +159,16 @@ fn advance<V: Real, D: Dim>(fibre: &Fibre<V, D>, descent: &mut Descent<V, D>, go
             break;
         }
 
-        let same_as_rival = decrement.le(value * 1e-5) & predicted.add_product(decrement, decrement.sqrt()).ge(rival);
-        let above_rival = decrement.le(0.3) & (value - decrement * 4.0).gt(rival);
-        let losing = value.ge(rival) & steps.gt(LOSING_STEPS);
-        let beaten = (accepted & undamped & (same_as_rival | above_rival)) | losing;
+        if rival.is_finite().any() {
+            let same_as_rival =
+                decrement.le(value * 1e-5) & predicted.add_product(decrement, decrement.sqrt()).ge(rival);
+            let above_rival = decrement.le(0.3) & (value - decrement * 4.0).gt(rival);
+            let losing = steps.gt(LOSING_STEPS) & (value - rival).max(0.0).square().gt(rival * CRAWLING_GAIN.powi(2));
+            active = active & !(accepted & undamped & (same_as_rival | above_rival)) & !losing;
+        }
         // Rounding in f hides what little is left to gain.
         let stalled = !accepted & decrement.le(value * 1e-7) & length.lt(0.01);
-        active = active & !(beaten | stalled);
+        active = active & !stalled;
         let able = decrement.is_finite() & length.gt(1e-15) & steps.lt(MAX_STEPS);
         (*stuck, active) = (*stuck | (active & !able), active & able);
         if active.count() <= stragglers {

@@ -5,7 +5,7 @@
 
 use std::f64::consts::FRAC_1_SQRT_2;
 
-use crate::linalg::{Matrix, NEGLIGIBLE_SQUARE, Vector, View, dot, orthogonalize_rows, product, sum};
+use crate::linalg::{Enough, Matrix, NEGLIGIBLE_SQUARE, Vector, View, dot, orthogonalize_rows, product, sum};
 use crate::simd::{Dim, Elementary, Mask, Real, carries_token, simd};
 
 /// The reflection I − wwᵀ that takes a vector to the axis of its largest entry, which disturbs the others least.
@@ -122,9 +122,9 @@ impl<V: Real, D: Dim> Fibre<V, D> {
         x: &Matrix<V, D>,
         left: &'a mut Matrix<V, D>,
         lanes: V::Mask,
-        cosine: f64,
+        enough: Enough,
     ) -> Lift<'a, V, D> {
-        lift(self, x, left, lanes, cosine)
+        lift(self, x, left, lanes, enough)
     }
 
     /// A guess at the minimum of a pair that is not far, and 0 for the others. The Ω that makes ‖K‖ least has the factor
@@ -191,14 +191,14 @@ fn lift<'a, V: Real, D: Dim>(
     x: &Matrix<V, D>,
     left: &'a mut Matrix<V, D>,
     lanes: V::Mask,
-    cosine: f64,
+    enough: Enough,
 ) -> Lift<'a, V, D> {
     let d = fibre.d;
     let mut moved = product(x.view(), fibre.n.view());
     moved.update(|i, j, entry| entry + fibre.origin[(i, j)]);
     let mut rows = product(left.view(), moved.view());
     let mut last_column = left.view().apply(&fibre.rows.image).map(|entry| entry * FRAC_1_SQRT_2);
-    let sinh_squared = orthogonalize_rows(&mut rows, &mut last_column, Some(left), lanes, cosine);
+    let sinh_squared = orthogonalize_rows(&mut rows, &mut last_column, Some(left), lanes, enough);
 
     let (mut t, mut cosh, mut g) = (Vector::unset(d), Vector::unset(d), Vector::unset(d));
     let (mut sech, mut csch) = (Vector::unset(d), Vector::unset(d));

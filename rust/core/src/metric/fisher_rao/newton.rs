@@ -8,7 +8,7 @@
 
 use super::conjugate_gradients::{Basis, Preconditioned};
 use super::{Fibre, Lift};
-use crate::linalg::{Matrix, Vector, dot, eliminate, product, solve_lower, solve_lower_transposed};
+use crate::linalg::{Matrix, Vector, dot, eliminate, product, solve_lower_transposed};
 use crate::simd::{Dim, Mask, Real, carries_token, simd};
 
 /// Factorising the Hessian costs d⁶, so larger dimensions use conjugate gradients. So do graded pairs, whose
@@ -177,12 +177,10 @@ fn solve_directly<V: Real, D: Dim>(curvature: &Curvature<V, D>, r: &Matrix<V, D>
             }
         }
     }
-    let reciprocals = eliminate(&mut hessian);
-    solve_lower(&hessian, &reciprocals, &mut y);
+    let reciprocals = eliminate(&mut hessian, None, Some(&mut y));
     let mut decrement = V::splat(-0.0);
-    for (k, entry) in y.iter_mut().enumerate() {
-        let unscaled = *entry * hessian[(k, k)];
-        (decrement, *entry) = (decrement.add_product(*entry, unscaled), unscaled);
+    for (&entry, &reciprocal) in y.iter().zip(reciprocals.iter()) {
+        decrement = decrement.add_product(entry * reciprocal, entry);
     }
     solve_lower_transposed(&hessian, &reciprocals, &mut y);
     let change = Matrix::from_fn(d, |i, j| match i.cmp(&j) {

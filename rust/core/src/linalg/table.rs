@@ -1,0 +1,23 @@
+//! Scratch for a few vectors that are walked together. Interleaved, they need one pointer and one bounds check.
+
+use super::vector::packet_count;
+use crate::simd::{Dim, Real, Storage, TABLE_COLUMNS, as_packets_mut};
+
+pub(super) struct Table<V: Real, D: Dim> {
+    storage: D::Table<V>,
+    d: D,
+}
+
+impl<V: Real, D: Dim> Table<V, D> {
+    #[inline(always)]
+    pub fn unset(d: D) -> Self {
+        Self { storage: Storage::reserve(d.stride::<V>() * TABLE_COLUMNS), d }
+    }
+
+    /// One row for each packet of the vectors.
+    #[inline(always)]
+    pub fn rows<const COLUMNS: usize>(&mut self) -> &mut [[V::Packet; COLUMNS]] {
+        const { assert!(COLUMNS <= TABLE_COLUMNS) };
+        &mut as_packets_mut(self.storage.values_mut()).as_chunks_mut().0[..packet_count::<V>(self.d.get())]
+    }
+}
