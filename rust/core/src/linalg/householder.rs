@@ -76,7 +76,8 @@ fn rotate_corner<V: Real>([first, second]: [V; 2], entry: V, x: [V; 2], square: 
 
 /// w from Mv, and the diagonal after the update.
 #[inline(always)]
-fn update<P: Real>([_, _, v, by_row, by_column, diagonal]: [P; 6], weight: P, along: P) -> (P, P) {
+fn update<P: Real>(vectors: &[P; 6], weight: P, along: P) -> (P, P) {
+    let &[_, _, v, by_row, by_column, diagonal] = vectors;
     let w = ((by_row + by_column) * weight).sub_product(along, v);
     (w, diagonal.sub_product(v + v, w))
 }
@@ -110,7 +111,7 @@ impl<V: Real, D: Dim> Work<'_, V, D> {
         let (mut v_last, mut w_last) = (V::zero(), V::zero());
         if PENDING {
             let own = std::array::from_fn(|vector| *self.entry(vector, last));
-            (v_last, (w_last, diagonal[last])) = (own[X], update(own, self.weight, self.along));
+            (v_last, (w_last, diagonal[last])) = (own[X], update(&own, self.weight, self.along));
         }
         let count = packet_count::<V>(last);
         let row = if last == self.d.get() { border } else { &self.m[last * packet_count::<V>(self.d.stride::<V>())..] };
@@ -122,7 +123,7 @@ impl<V: Real, D: Dim> Work<'_, V, D> {
             |k| {
                 let (vectors, mut x) = (&mut table[k], row[k]);
                 if PENDING {
-                    (vectors[W], vectors[DIAGONAL]) = update(*vectors, self.weight.spread(), self.along.spread());
+                    (vectors[W], vectors[DIAGONAL]) = update(vectors, self.weight.spread(), self.along.spread());
                     vectors[V_OLD] = vectors[X];
                     x = x.sub_product(w_last.spread(), vectors[V_OLD]).sub_product(v_last.spread(), vectors[W]);
                 }
@@ -200,7 +201,7 @@ impl<V: Real, D: Dim> Work<'_, V, D> {
         let mut visit = std::convert::identity(
             #[inline(always)]
             |k: usize, from_row: usize, near_diagonal: bool| {
-                let [v, w, x, _, mut column, _] = table[k];
+                let (v, w, x, mut column) = (table[k][V_OLD], table[k][W], table[k][X], table[k][BY_COLUMN]);
                 for r in from_row..ROWS {
                     let (mut entry, [v_i, w_i, x_i]) = (rows[r][k], own[r]);
                     if PENDING {
@@ -217,11 +218,9 @@ impl<V: Real, D: Dim> Work<'_, V, D> {
                 table[k][BY_COLUMN] = column;
             },
         );
-        D::each_below(
-            shared.min(count),
-            #[inline(always)]
-            |k| visit(k, 0, false),
-        );
+        for k in 0..shared.min(count) {
+            visit(k, 0, false);
+        }
         if const { V::DENSE } {
             for k in shared..count {
                 visit(k, 0, true);

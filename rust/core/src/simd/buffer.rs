@@ -1,7 +1,6 @@
 //! Aligned storage, and views of doubles as lanes.
 
 use std::cell::RefCell;
-use std::marker::PhantomData;
 use std::ops::{Deref, DerefMut};
 
 use super::Real;
@@ -34,11 +33,16 @@ const MOST_SPARES: usize = 64;
 
 /// Aligned scratch from the thread's spare buffers. It starts with whatever its last user left in it.
 pub(crate) struct Pooled<T> {
-    /// A cache line longer than the items, which begin at its first whole line.
-    owner: Box<[f64]>,
+    start: *mut T,
     len: usize,
-    items: PhantomData<T>,
+    /// A leaked box, a cache line longer than the items. They begin at its first whole line.
+    owner: *mut [f64],
 }
+
+// SAFETY: `start` points into `owner`, so this is an owned buffer of doubles like any other.
+unsafe impl Send for Pooled<f64> {}
+// SAFETY: as above.
+unsafe impl Sync for Pooled<f64> {}
 
 impl Pooled<f64> {
     pub fn doubles(len: usize) -> Self {
@@ -56,13 +60,10 @@ impl<V: Real> Pooled<V> {
 impl<T> Pooled<T> {
     #[inline(always)]
     fn take(len: usize, width: usize) -> Self {
-        Self { owner: spare(len.saturating_mul(width).saturating_add(LINE)), len, items: PhantomData }
+        let owner = Box::into_raw(spare(len.saturating_mul(width).saturating_add(LINE)));
+        let start = owner.cast::<T>().map_addr(|address| address.next_multiple_of(LINE * size_of::<f64>()));
+        Self { start, len, owner }
     }
-}
-
-#[inline(always)]
-fn next_line(address: usize) -> usize {
-    (address + (LINE * size_of::<f64>() - 1)) & !(LINE * size_of::<f64>() - 1)
 }
 
 #[inline(never)]
@@ -86,7 +87,8 @@ fn give_back(buffer: Box<[f64]>) {
 impl<T> Drop for Pooled<T> {
     #[inline(always)]
     fn drop(&mut self) {
-        give_back(std::mem::take(&mut self.owner));
+        // SAFETY: `take` leaked this box, and nothing uses it after this.
+        give_back(unsafe { Box::from_raw(self.owner) });
     }
 }
 
@@ -96,15 +98,15 @@ impl<T> Deref for Pooled<T> {
     #[inline(always)]
     fn deref(&self) -> &[T] {
         // SAFETY: `owner` holds at least `len` aligned items, and `T` is a double or an array of them.
-        unsafe { std::slice::from_raw_parts(self.owner.as_ptr().map_addr(next_line).cast(), self.len) }
+        unsafe { std::slice::from_raw_parts(self.start, self.len) }
     }
 }
 
 impl<T> DerefMut for Pooled<T> {
     #[inline(always)]
     fn deref_mut(&mut self) -> &mut [T] {
-        // SAFETY: as in `deref`.
-        unsafe { std::slice::from_raw_parts_mut(self.owner.as_mut_ptr().map_addr(next_line).cast(), self.len) }
+        // SAFETY: as in `deref`; nothing reaches the memory through `owner`.
+        unsafe { std::slice::from_raw_parts_mut(self.start, self.len) }
     }
 }
 
