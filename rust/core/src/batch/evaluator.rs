@@ -10,6 +10,8 @@ use crate::simd::Pooled;
 
 /// The most pairs that the fast stage is run on at once.
 pub(super) const RUN: usize = 1024;
+/// Roughly the room for the records of an iteration's fast stage, which is to stay in the cache.
+const PAUSED_DOUBLES: usize = 4096;
 
 pub(crate) struct Evaluator<'a> {
     fast: FastStage<'a>,
@@ -42,27 +44,30 @@ impl FastStage<'_> {
         name: impl Fn(usize) -> Unsure,
     ) {
         let (Kernel { measure, recipe, .. }, width) = (self.kernel, self.kernel.width());
-        let (end, values) = (skipped + out.len(), &mut *self.values);
-        let Rest::Resumed(resumption) = recipe.rest else {
-            let blocks = end.div_ceil(width);
-            let sure = recipe.fast.repeatedly(*measure, blocks, inputs, steps, &mut values[..blocks * width]);
-            out.copy_from_slice(&values[skipped..end]);
-            if !sure {
-                self.unsure.extend(not_finite(out).map(name));
+        let slots = recipe.rest.slots();
+        let (end, per_call) = (skipped + out.len(), self.values.len() / slots);
+        for first in (0..end).step_by(per_call) {
+            let (wanted, blocks) =
+                (first.max(skipped)..end.min(first + per_call), (end - first).min(per_call).div_ceil(width));
+            let (inputs, values) =
+                ([0, 1].map(|side| &inputs[side][first * steps[side]..]), &mut self.values[..blocks * width * slots]);
+            let sure = recipe.fast.repeatedly(*measure, blocks, inputs, steps, values);
+            let place = wanted.start - skipped;
+            let (out, lanes) = (&mut out[place..][..wanted.len()], wanted.start - first..);
+            let locate = |lane: usize| (&values[(lane & !(width - 1)) * slots..][..width * slots], lane & (width - 1));
+            if slots == 1 {
+                out.copy_from_slice(&values[lanes.start..][..out.len()]);
+            } else {
+                out.iter_mut().zip(lanes.clone().map(locate)).for_each(|(out, (block, lane))| *out = block[lane]);
             }
-            return;
-        };
-        for first in (0..end).step_by(width) {
-            let sure =
-                recipe.fast.once(*measure, [&inputs[0][first * steps[0]..], &inputs[1][first * steps[1]..]], values);
-            let (lane, place) = (skipped.saturating_sub(first), first.saturating_sub(skipped));
-            let out = &mut out[place..end.min(first + width) - skipped];
-            out.copy_from_slice(&values[lane..][..out.len()]);
-            if !sure {
-                let backlog = self.backlog.get_or_insert_with(|| Backlog::new(resumption, width));
-                for k in not_finite(out) {
-                    self.unsure.push(name(place + k));
-                    backlog.push(values, lane + k);
+            if sure {
+                continue;
+            }
+            for k in (0..out.len()).filter(|&k| !out[k].is_finite()) {
+                self.unsure.push(name(place + k));
+                if let Rest::Resumed(resumption) = recipe.rest {
+                    let (block, lane) = locate(lanes.start + k);
+                    self.backlog.get_or_insert_with(|| Backlog::new(resumption, width)).push(block, lane);
                 }
             }
         }
@@ -71,10 +76,8 @@ impl FastStage<'_> {
 
 impl<'a> Evaluator<'a> {
     pub fn new(kernel: &'a Kernel) -> Self {
-        let len = match kernel.recipe.rest {
-            Rest::Careful(_) => RUN + kernel.width(),
-            Rest::Resumed(resumption) => resumption.slots * kernel.width(),
-        };
+        let slots = kernel.recipe.rest.slots();
+        let len = (if slots == 1 { RUN } else { PAUSED_DOUBLES / slots } + 1).next_multiple_of(kernel.width()) * slots;
         Self {
             fast: FastStage { kernel, values: Pooled::doubles(len), unsure: Vec::new(), backlog: None },
             gatherer: None,
@@ -160,8 +163,4 @@ impl<'a> Evaluator<'a> {
             accept(chunk, values)
         })
     }
-}
-
-fn not_finite(values: &[f64]) -> impl Iterator<Item = usize> {
-    (0..values.len()).filter(|&k| !values[k].is_finite())
 }

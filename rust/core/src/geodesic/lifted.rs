@@ -62,7 +62,7 @@ pub(super) fn launch<V: Real, D: Dim>(b: Matrix<V, D>, a: &[V]) -> (Lifted<V, D>
     let d = b.d;
     let (b, axes) = symmetric_eigen(b);
     let a = axes.view().apply(a);
-    let mut rows = Matrix::from_fn(d, |i, j| if i == j { b[i] } else { V::zero() });
+    let mut rows = Matrix::diagonal(&b);
     let (mut last_column, mut x) = (a.map(|entry| entry * SQRT_2), Matrix::identity(d));
     let all = V::Mask::splat(true);
     let gamma = orthogonalize_rows(&mut rows, &mut last_column, Some(&mut x), all, Enough::EXACT).map(V::sqrt);

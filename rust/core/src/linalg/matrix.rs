@@ -69,9 +69,14 @@ impl<V: Real, D: Dim> Matrix<V, D> {
 
     #[inline(always)]
     pub fn identity(d: D) -> Self {
-        let mut matrix = Self::zeros(d);
-        for i in 0..d.get() {
-            matrix[(i, i)] = V::one();
+        Self::diagonal(&Vector::from_fn(d, |_| V::one()))
+    }
+
+    #[inline(always)]
+    pub fn diagonal(entries: &Vector<V, D>) -> Self {
+        let mut matrix = Self::zeros(entries.d);
+        for (i, &entry) in entries.iter().enumerate() {
+            matrix[(i, i)] = entry;
         }
         matrix
     }

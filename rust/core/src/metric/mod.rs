@@ -87,6 +87,13 @@ pub(crate) enum Rest {
     Resumed(Resumption),
 }
 
+impl Rest {
+    /// The length of the record that the fast stage writes.
+    pub fn slots(self) -> usize {
+        if let Self::Resumed(resumption) = self { resumption.slots } else { 1 }
+    }
+}
+
 /// The slot, after the value, that says in which queue a lane waits, counting from 1. It is 0 if the lane has finished.
 pub(crate) const WAITING: usize = 1;
 

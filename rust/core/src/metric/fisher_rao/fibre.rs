@@ -5,33 +5,36 @@
 
 use std::f64::consts::FRAC_1_SQRT_2;
 
-use crate::linalg::{Enough, Matrix, NEGLIGIBLE_SQUARE, Vector, View, dot, orthogonalize_rows, product, sum};
+use crate::linalg::{Enough, Matrix, Vector, View, dot, orthogonalize_rows, product, sum};
 use crate::simd::{Dim, Elementary, Mask, Real, carries_token, simd};
+
+/// Where |u||v| is below this, the rounding of δδᵀ is harmless, and nothing is reflected.
+const REFLECT_BEYOND: f64 = 300.0;
 
 /// The reflection I − wwᵀ that takes a vector to the axis of its largest entry, which disturbs the others least.
 pub(crate) struct Mirror<V: Real, D: Dim> {
     w: Vector<V, D>,
     /// The reflected vector, whose other entries are exactly zero.
     pub image: Vector<V, D>,
-    norm: V,
 }
 
 impl<V: Real, D: Dim> Mirror<V, D> {
     #[inline(always)]
-    fn new(x: &Vector<V, D>) -> Self {
-        let (square, largest) = (x.norm_squared(), x.map(V::abs).largest());
-        let (norm, negligible) = (square.sqrt(), square.le(NEGLIGIBLE_SQUARE));
-        let (mut placed, mut image) = (negligible, Vector::<V, D>::unset(x.d));
-        for i in 0..x.d.get() {
-            let here = x[i].abs().eq(largest) & !placed;
-            (placed, image[i]) = (placed | here, here.select(-norm.with_sign_of(x[i]), V::zero()));
+    fn identity(x: Vector<V, D>) -> Self {
+        Self { w: Vector::zeros(x.d), image: x }
+    }
+
+    /// Turns the identity into the reflection in the chosen lanes.
+    #[inline(always)]
+    fn align(&mut self, lanes: V::Mask) {
+        let (square, largest) = (self.image.norm_squared(), self.image.map(V::abs).largest());
+        let (norm, mut placed) = (square.sqrt(), V::Mask::splat(false));
+        let scale = square.add_product(norm, largest).sqrt().recip();
+        for (w, x) in self.w.iter_mut().zip(self.image.iter_mut()) {
+            let here = x.abs().eq(largest) & !placed;
+            let image = here.select(-norm.with_sign_of(*x), V::zero());
+            (placed, *w, *x) = (placed | here, lanes.select((*x - image) * scale, *w), lanes.select(image, *x));
         }
-        let scale = negligible.select(V::zero(), square.add_product(norm, largest).sqrt().recip());
-        let mut w = x.map(|entry| entry * scale);
-        for i in 0..x.d.get() {
-            w[i] = w[i].sub_product(image[i], scale);
-        }
-        Self { w, image, norm }
     }
 
     /// Multiplies by the reflection from the right.
@@ -82,6 +85,8 @@ pub(crate) struct Fibre<V: Real, D: Dim> {
     pub m: Vector<V, D>,
     /// The lanes in which s spans many orders of magnitude.
     pub graded: V::Mask,
+    /// |u||v|
+    uv: V,
 }
 
 /// The singular value decomposition K = U diag(cosh t) Vᵀ at one X.
@@ -111,8 +116,7 @@ impl<V: Real, D: Dim> Fibre<V, D> {
     /// Roughly the largest singular value of K at Ω = 0.
     #[inline(always)]
     pub fn largest_cosh(&self) -> V {
-        let shapes = self.s.largest().max(self.s.smallest().recip()) * 0.5;
-        shapes.add_product(self.rows.norm, self.columns.norm * 0.25)
+        (self.s.largest().max(self.s.smallest().recip()) * 0.5).add_product(self.uv, V::splat(0.25))
     }
 
     /// Decomposes K at `x` in the chosen lanes, starting from the singular vectors `left` of a nearby point.
@@ -131,8 +135,8 @@ impl<V: Real, D: Dim> Fibre<V, D> {
     /// τ = tanh log(sⱼ/sᵢ). The minimum lies about a third of the way there, by a curve fitted to random pairs.
     #[inline(always)]
     pub fn guess(&self) -> Matrix<V, D> {
-        let (size, squares) = (self.rows.norm * self.columns.norm, self.s.map(V::square));
-        let moderate = size.lt(316.0) & self.s.largest().lt(100.0) & self.s.smallest().gt(0.01);
+        let squares = self.s.map(V::square);
+        let moderate = self.uv.le(REFLECT_BEYOND) & self.s.largest().lt(100.0) & self.s.smallest().gt(0.01);
         let separation = sum(0..self.d.get(), |i| self.m[i].square() / (squares[i] + 1.0));
         let share = moderate.select((separation * 0.05 + 1.0).recip(), V::zero());
         self.in_frame(
@@ -154,6 +158,9 @@ impl<V: Real, D: Dim> Fibre<V, D> {
                 omega[(j, i)] = -omega[(i, j)];
             }
         }
+        if !self.uv.gt(REFLECT_BEYOND).any() {
+            return omega;
+        }
         self.rows.reflect_rows(&mut omega);
         let mut transposed = omega.t().to_matrix();
         self.rows.reflect_rows(&mut transposed);
@@ -164,13 +171,20 @@ impl<V: Real, D: Dim> Fibre<V, D> {
 #[simd]
 fn reflect<V: Real, D: Dim>(s: &Vector<V, D>, m: &Vector<V, D>) -> Fibre<V, D> {
     let (d, reciprocals) = (s.d, s.map(V::recip));
-    let (rows, columns) = (Mirror::new(m), Mirror::new(&Vector::from_fn(d, |i| m[i] * reciprocals[i])));
+    let (mut rows, mut columns) =
+        (Mirror::identity(m.map(|x| x)), Mirror::identity(Vector::from_fn(d, |i| m[i] * reciprocals[i])));
+    let (uv, halves) = (m.norm_squared().sqrt() * columns.image.norm_squared().sqrt(), reciprocals.map(|x| x * 0.5));
+    let (far, mut c, mut n) = (uv.gt(REFLECT_BEYOND), Matrix::diagonal(s), Matrix::diagonal(&halves));
+    if far.any() {
+        rows.align(far);
+        columns.align(far);
+        (c, n) = (rows.around(s, &columns), rows.around(&halves, &columns));
+        // Cv = u puts zeros in a column of C and a row of N. Rounding errors there would be magnified by |u|.
+        let (u, v) = (&rows.image, &columns.image);
+        c.update(|i, j, entry| (far & u[i].eq(0.0) & !v[j].eq(0.0)).select(V::zero(), entry));
+        n.update(|i, j, entry| (far & !u[i].eq(0.0) & v[j].eq(0.0)).select(V::zero(), entry));
+    }
     let (u, v) = (&rows.image, &columns.image);
-    let (mut c, mut n) = (rows.around(s, &columns), rows.around(&reciprocals.map(|x| x * 0.5), &columns));
-    // Cv = u puts zeros in a column of C and a row of N. Rounding errors there would be magnified by |u|.
-    let far = u.norm_squared().min(v.norm_squared()).gt(NEGLIGIBLE_SQUARE);
-    c.update(|i, j, entry| (far & u[i].eq(0.0) & !v[j].eq(0.0)).select(V::zero(), entry));
-    n.update(|i, j, entry| (far & !u[i].eq(0.0) & v[j].eq(0.0)).select(V::zero(), entry));
     let origin = Matrix::from_fn(d, |i, j| (n[(i, j)] - c[(i, j)] * 0.5).add_product(u[i] * 0.25, v[j]));
     Fibre {
         d,
@@ -182,6 +196,7 @@ fn reflect<V: Real, D: Dim>(s: &Vector<V, D>, m: &Vector<V, D>) -> Fibre<V, D> {
         s: s.map(|x| x),
         m: m.map(|x| x),
         graded: s.largest().gt(s.smallest() * 1e5),
+        uv,
     }
 }
 

@@ -18,7 +18,8 @@ pub(crate) struct Minimum<V: Real, D: Dim> {
 #[simd]
 #[inline(never)]
 pub(crate) fn shortest<V: Real, D: Dim>(fibre: &Fibre<V, D>, goal: Goal) -> Minimum<V, D> {
-    let mut search = Search::begin(fibre, goal, V::Mask::splat(true), 0);
+    let mut search = Search::new(fibre.d, V::Mask::splat(true));
+    search.begin(fibre, goal, 0);
     while search.unfinished().any() {
         search.resume(fibre, goal, 0);
     }
@@ -35,26 +36,34 @@ pub(super) struct Search<V: Real, D: Dim> {
 }
 
 impl<V: Real, D: Dim> Search<V, D> {
-    /// Descends in the `eager` lanes until at most `stragglers` of them are still at it.
+    /// Chooses the first start, and descends from it in the active lanes until at most `stragglers` are left. The other
+    /// lanes become active there.
     #[inline(always)]
-    pub fn begin(fibre: &Fibre<V, D>, goal: Goal, eager: V::Mask, stragglers: u32) -> Self {
+    pub fn begin(&mut self, fibre: &Fibre<V, D>, goal: Goal, stragglers: u32) {
         let goal = if fibre.d.get() > 1 { goal } else { Goal::Bound };
-        let mut x = if goal == Goal::Bound { Matrix::zeros(fibre.d) } else { fibre.guess() };
-        let mut ranking = if goal == Goal::Bound { None } else { Ranking::new(fibre, &mut x) };
-        let mut search = Self::at(x, eager);
-        search.descent.advance(fibre, goal, V::splat(f64::NAN), stragglers);
-        if let Some(ranking) = &mut ranking {
-            search.starts = Some(Starts::new(ranking, search.descent.value));
+        let (idle, mut ranking) = (!self.descent.active, None);
+        if goal != Goal::Bound {
+            self.descent.x = fibre.guess();
+            ranking = Ranking::new(fibre, &mut self.descent.x);
         }
-        search.descent.active = search.descent.active | !eager;
-        search.conclude(fibre, goal, !search.descent.active);
-        search
+        self.descent.advance(fibre, goal, V::splat(f64::NAN), stragglers);
+        if let Some(ranking) = &mut ranking {
+            self.starts = Some(Starts::new(ranking, self.descent.value));
+        }
+        self.descent.active = self.descent.active | idle;
+        self.conclude(fibre, goal, !self.descent.active);
     }
 
     #[inline(always)]
-    pub fn at(x: Matrix<V, D>, active: V::Mask) -> Self {
+    pub fn new(d: D, active: V::Mask) -> Self {
         let none = V::splat(f64::INFINITY);
-        Self { best_x: Matrix::unset(x.d), descent: Descent::new(x, active), starts: None, least: none, best: none }
+        Self {
+            best_x: Matrix::unset(d),
+            descent: Descent::new(Matrix::zeros(d), active),
+            starts: None,
+            least: none,
+            best: none,
+        }
     }
 
     /// Goes on until at most `stragglers` of the unfinished lanes are still in the same descent.

@@ -53,7 +53,9 @@ impl Stage for Begin {
         if const { D::SIZE != 1 && !V::DENSE } {
             let Diagonal { s, m, .. } = Diagonal::new(a, Normal::new(a.d, b));
             let fibre = Fibre::new(&s, &m);
-            pause(&fibre, &mut Search::begin(&fibre, Goal::Length, !iterates_alone(&fibre), V::WIDTH as u32 / 4), out);
+            let mut search = Search::new(a.d, !iterates_alone(&fibre));
+            search.begin(&fibre, Goal::Length, V::WIDTH as u32 / 4);
+            pause(&fibre, &mut search, out);
         }
     }
 }
@@ -77,7 +79,7 @@ impl Stage for Resume {
             let (mut s, mut m) = (Vector::unset(d), Vector::unset(d));
             read(&mut s);
             read(&mut m);
-            let (fibre, mut search) = (Fibre::new(&s, &m), Search::at(Matrix::unset(d), paused.slots[WAITING].gt(0.0)));
+            let (fibre, mut search) = (Fibre::new(&s, &m), Search::new(d, paused.slots[WAITING].gt(0.0)));
             search.each_part(read);
             loop {
                 search.resume(&fibre, Goal::Length, if to_the_end { 0 } else { V::WIDTH as u32 / 2 });
