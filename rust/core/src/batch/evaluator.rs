@@ -58,7 +58,9 @@ impl FastStage<'_> {
             if slots == 1 {
                 out.copy_from_slice(&values[lanes.start..][..out.len()]);
             } else {
-                out.iter_mut().zip(lanes.clone().map(locate)).for_each(|(out, (block, lane))| *out = block[lane]);
+                for (lane, out) in lanes.clone().zip(out.iter_mut()) {
+                    *out = values[(lane & !(width - 1)) * (slots - 1) + lane];
+                }
             }
             if sure {
                 continue;

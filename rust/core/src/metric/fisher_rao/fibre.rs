@@ -5,7 +5,7 @@
 
 use std::f64::consts::FRAC_1_SQRT_2;
 
-use crate::linalg::{Enough, Matrix, Vector, View, dot, orthogonalize_rows, product, sum};
+use crate::linalg::{Enough, Matrix, Vector, View, dot, orthogonalize_rows, product};
 use crate::simd::{Dim, Elementary, Mask, Real, carries_token, simd};
 
 /// Where |u||v| is below this, the rounding of δδᵀ is harmless, and nothing is reflected.
@@ -86,7 +86,7 @@ pub(crate) struct Fibre<V: Real, D: Dim> {
     /// The lanes in which s spans many orders of magnitude.
     pub graded: V::Mask,
     /// |u||v|
-    uv: V,
+    pub uv: V,
 }
 
 /// The singular value decomposition K = U diag(cosh t) Vᵀ at one X.
@@ -113,12 +113,6 @@ impl<V: Real, D: Dim> Fibre<V, D> {
         reflect(s, m)
     }
 
-    /// Roughly the largest singular value of K at Ω = 0.
-    #[inline(always)]
-    pub fn largest_cosh(&self) -> V {
-        (self.s.largest().max(self.s.smallest().recip()) * 0.5).add_product(self.uv, V::splat(0.25))
-    }
-
     /// Decomposes K at `x` in the chosen lanes, starting from the singular vectors `left` of a nearby point.
     #[inline(always)]
     pub fn lift<'a>(
@@ -129,23 +123,6 @@ impl<V: Real, D: Dim> Fibre<V, D> {
         enough: Enough,
     ) -> Lift<'a, V, D> {
         lift(self, x, left, lanes, enough)
-    }
-
-    /// A guess at the minimum of a pair that is not far, and 0 for the others. The Ω that makes ‖K‖ least has the factor
-    /// τ = tanh log(sⱼ/sᵢ). The minimum lies about a third of the way there, by a curve fitted to random pairs.
-    #[inline(always)]
-    pub fn guess(&self) -> Matrix<V, D> {
-        let squares = self.s.map(V::square);
-        let moderate = self.uv.le(REFLECT_BEYOND) & self.s.largest().lt(100.0) & self.s.smallest().gt(0.01);
-        let separation = sum(0..self.d.get(), |i| self.m[i].square() / (squares[i] + 1.0));
-        let share = moderate.select((separation * 0.05 + 1.0).recip(), V::zero());
-        self.in_frame(
-            #[inline(always)]
-            |i, j| {
-                let tau = (squares[j] - squares[i]) / (squares[j] + squares[i]);
-                share * tau * (tau.square() * 0.24 + 0.29)
-            },
-        )
     }
 
     /// The X for Ωᵢⱼ = ½ mᵢmⱼ·`factor(i, j)` below the diagonal, in the diagonal frame.

@@ -9,6 +9,7 @@
 mod conjugate_gradients;
 mod descent;
 mod fibre;
+mod guess;
 mod newton;
 mod partitions;
 mod search;

@@ -35,7 +35,7 @@ impl<V: Real, D: Dim> Partitions<V, D> {
     /// None if none of the chosen lanes has a cut that could make a well.
     #[inline(always)]
     pub fn new(fibre: &Fibre<V, D>, lanes: V::Mask) -> Option<Self> {
-        if lanes.any() { rank(fibre, lanes) } else { None }
+        rank(fibre, lanes)
     }
 
     /// The least estimate that is left.

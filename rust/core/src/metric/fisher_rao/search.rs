@@ -1,7 +1,9 @@
 //! The search for the shortest geodesic: a descent from each promising start in turn.
 
 use super::descent::Descent;
-use super::starts::{Ranking, Starts, other_count};
+use super::guess::guess;
+use super::partitions::Partitions;
+use super::starts::{Starts, choose_first, may_have_wells, other_count};
 use super::{Fibre, Goal};
 use crate::linalg::Matrix;
 use crate::simd::{Dim, Mask, Real, simd};
@@ -41,14 +43,14 @@ impl<V: Real, D: Dim> Search<V, D> {
     #[inline(always)]
     pub fn begin(&mut self, fibre: &Fibre<V, D>, goal: Goal, stragglers: u32) {
         let goal = if fibre.d.get() > 1 { goal } else { Goal::Bound };
-        let (idle, mut ranking) = (!self.descent.active, None);
+        let (idle, far) = (!self.descent.active, may_have_wells(fibre) & V::Mask::splat(goal != Goal::Bound));
         if goal != Goal::Bound {
-            self.descent.x = fibre.guess();
-            ranking = Ranking::new(fibre, &mut self.descent.x);
+            self.descent.x = guess(fibre);
         }
-        self.descent.advance(fibre, goal, V::splat(f64::NAN), stragglers);
-        if let Some(ranking) = &mut ranking {
-            self.starts = Some(Starts::new(ranking, self.descent.value));
+        if far.any() {
+            begin_far(fibre, self, goal, far, stragglers);
+        } else {
+            self.descent.advance(fibre, goal, self.best, stragglers);
         }
         self.descent.active = self.descent.active | idle;
         self.conclude(fibre, goal, !self.descent.active);
@@ -117,6 +119,23 @@ impl<V: Real, D: Dim> Search<V, D> {
         self.starts.get_or_insert_with(|| Starts::none(d)).each_part(&mut visit);
         self.descent.each_part(visit);
     }
+}
+
+#[simd]
+#[inline(never)]
+fn begin_far<V: Real, D: Dim>(
+    fibre: &Fibre<V, D>,
+    search: &mut Search<V, D>,
+    goal: Goal,
+    far: V::Mask,
+    stragglers: u32,
+) {
+    let Some(partitions) = &mut Partitions::new(fibre, far) else {
+        return search.descent.advance(fibre, goal, search.best, stragglers);
+    };
+    let first = choose_first(fibre, partitions, &mut search.descent.x);
+    search.descent.advance(fibre, goal, search.best, stragglers);
+    search.starts = Some(Starts::new(partitions, &first, search.descent.value));
 }
 
 /// The slots that [`Search::each_part`] visits.

@@ -4,7 +4,7 @@
 use super::Fibre;
 use super::partitions::{Cuts, Partitions};
 use crate::linalg::{Matrix, Vector};
-use crate::simd::{Dim, Mask, Real, carries_token, simd};
+use crate::simd::{Dim, Mask, Real, simd};
 
 const MOST_OTHERS: usize = 4;
 /// No second geodesic has been seen while the largest tᵢ was below 7. This is cosh 6.
@@ -31,26 +31,25 @@ fn place<V: Real, D: Dim>(fibre: &Fibre<V, D>, runs: &Vector<V, D>) -> Matrix<V,
     fibre.in_frame(|i, j| (runs[i] - runs[j]).max(-1.0).min(1.0))
 }
 
-/// The first start of the pairs that may need others, and what the others are chosen from.
-pub(super) struct Ranking<V: Real, D: Dim> {
-    partitions: Partitions<V, D>,
-    first: Cuts<V, D>,
+#[inline(always)]
+pub(super) fn may_have_wells<V: Real, D: Dim>(fibre: &Fibre<V, D>) -> V::Mask {
+    // Roughly the largest singular value of K at Ω = 0.
+    (fibre.s.largest().max(fibre.s.smallest().recip()) * 0.5).add_product(fibre.uv, V::splat(0.25)).gt(FAR_BEYOND)
 }
 
-carries_token!(Ranking<V, D>);
-
-impl<V: Real, D: Dim> Ranking<V, D> {
-    /// Moves `x` to the best partition where that has a cut.
-    #[inline(always)]
-    pub fn new(fibre: &Fibre<V, D>, x: &mut Matrix<V, D>) -> Option<Self> {
-        let mut partitions = Partitions::new(fibre, fibre.largest_cosh().gt(FAR_BEYOND))?;
-        let first = partitions.take(partitions.best_estimate());
-        let cut = first.largest().gt(0.0);
-        if cut.any() {
-            x.replace(cut, &place(fibre, &partitions.runs(&first)));
-        }
-        Some(Self { partitions, first })
+/// Takes the best partition, and moves `x` there if it has a cut.
+#[inline(always)]
+pub(super) fn choose_first<V: Real, D: Dim>(
+    fibre: &Fibre<V, D>,
+    partitions: &mut Partitions<V, D>,
+    x: &mut Matrix<V, D>,
+) -> Cuts<V, D> {
+    let first = partitions.take(partitions.best_estimate());
+    let cut = first.largest().gt(0.0);
+    if cut.any() {
+        x.replace(cut, &place(fibre, &partitions.runs(&first)));
     }
+    first
 }
 
 /// The starts that are yet to be tried, the most promising first.
@@ -68,8 +67,8 @@ impl<V: Real, D: Dim> Starts<V, D> {
 
     /// Those that could lead below `value`. A greater value only lengthens the list.
     #[inline(always)]
-    pub fn new(ranking: &mut Ranking<V, D>, value: V) -> Self {
-        shortlist(ranking, within_reach(value * (1.0 + 1e-6)))
+    pub fn new(partitions: &mut Partitions<V, D>, first: &Cuts<V, D>, value: V) -> Self {
+        shortlist(partitions, first, within_reach(value * (1.0 + 1e-6)))
     }
 
     #[inline(always)]
@@ -102,8 +101,7 @@ impl<V: Real, D: Dim> Starts<V, D> {
 
 #[simd]
 #[inline(never)]
-fn shortlist<V: Real, D: Dim>(ranking: &mut Ranking<V, D>, limit: V) -> Starts<V, D> {
-    let Ranking { partitions, first } = ranking;
+fn shortlist<V: Real, D: Dim>(partitions: &mut Partitions<V, D>, first: &Cuts<V, D>, limit: V) -> Starts<V, D> {
     let (d, room) = (first.d, other_count(first.d.get()));
     let (mut starts, mut count) = (Starts::none(d), V::zero());
     // Places that are still empty repeat the first.
@@ -115,7 +113,7 @@ fn shortlist<V: Real, D: Dim>(ranking: &mut Ranking<V, D>, limit: V) -> Starts<V
             return starts;
         }
         let cuts = partitions.take(estimate);
-        for other in std::iter::once(&*first).chain(&listed[..room - 1]) {
+        for other in std::iter::once(first).chain(&listed[..room - 1]) {
             wanted = wanted & partitions.ridge(&cuts, other).max(partitions.ridge(other, &cuts)).ge(LOWEST_RIDGE);
         }
         if wanted.any() {
