@@ -2,12 +2,28 @@
 
 use super::frame::Diagonal;
 use super::{Measure, Metric, TOLERANCE};
-use crate::linalg::{Matrix, ROUNDING, eliminate, sum};
+use crate::linalg::{Matrix, ROUNDING, Vector, View, eliminate, invert_lower, sum};
 use crate::prepared::{Normal, Stage};
-use crate::simd::{Dim, Elementary, Real, simd};
+use crate::simd::{Dim, Elementary, Mask, Real, simd};
 
 /// This many ratios of pivots are multiplied before a logarithm is taken.
 const PIVOTS_PER_LOG: usize = 16;
+/// The pivots show Σ Sᵢᵢ(S⁻¹)ᵢᵢ well while they are mild. Two small ones can hide as much as their product.
+const PIVOTS_TELL_UP_TO: f64 = 200.0;
+
+/// Σ Aᵢᵢ(A⁻¹)ᵢᵢ for the sum A of the `terms`, from the T that [`eliminate`] made of it.
+#[simd]
+#[inline(never)]
+fn true_conditioning<V: Real, D: Dim>(t: &Matrix<V, D>, terms: [View<V, D>; 2]) -> V {
+    let (inverse, mut total) = (invert_lower(t.lower()), V::zero());
+    let diagonal = Vector::from_fn(t.d, |i| terms[0][(i, i)] + terms[1][(i, i)]);
+    for i in 0..t.d.get() {
+        for (&entry, &variance) in inverse.row(i)[..=i].iter().zip(diagonal.iter()) {
+            total = total.add_product(entry * t[(i, i)], entry * variance);
+        }
+    }
+    total
+}
 
 #[inline(always)]
 fn finish<V: Real>(bhattacharyya: V, measure: Measure) -> V {
@@ -36,6 +52,11 @@ impl Stage for Fast {
                 distance = distance.add_product(ratio.ln(), V::splat(0.5));
                 ratio = V::one();
             }
+        }
+        let doubtful = conditioning.gt(PIVOTS_TELL_UP_TO + n as f64);
+        if n > 2 && doubtful.any() {
+            let lower = Matrix::lower_from_fn(a.d, |i, j| total[(i, j)]);
+            conditioning = doubtful.select(true_conditioning(&lower, [first, second]) * 0.5, conditioning);
         }
         let error = conditioning.add_product(conditioning, distance.abs()) * (4.0 * ROUNDING / TOLERANCE);
         out[0] = finish(distance, measure).only_if(error.le(distance));

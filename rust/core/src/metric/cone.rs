@@ -65,36 +65,59 @@ fn sum_of_squared_logs<V: Real, D: Dim, N: Dim>(a: Normal<V, D>, b: Normal<V, D>
     let (last, values) = (n.get() - 1, eigenvalues(a, b, n));
     let roundings = values[last] / values[last.min(1)];
     let visible = roundings.gt(0.0) & roundings.lt(TOLERANCE / ROUNDING);
+    let (log_det, det_roundings) = ((b.log_det() - a.log_det()) * 2.0, a.log_det().abs() + b.log_det().abs());
     let mut total = V::zero();
     if visible.any() {
-        let mut smallest_log = (b.log_det() - a.log_det()) * 2.0;
+        let mut smallest_log = log_det;
         for i in 1..=last {
             let log = values[i].ln();
             (smallest_log, total) = (smallest_log - log, total.add_product(log, log));
         }
         total = total.add_product(smallest_log, smallest_log);
-        let error =
-            (roundings + a.log_det().abs() + b.log_det().abs()) * (ROUNDING / TOLERANCE) + nearest_trusted(n.get());
+        let error = (roundings + det_roundings) * (ROUNDING / TOLERANCE) + nearest_trusted(n.get());
         total = total.only_if(error.square().le(total));
     }
     if (!visible).any() {
-        total = visible.select(total, merge_squared_logs(&values, &eigenvalues(b, a, n)));
+        total = visible.select(total, merge_squared_logs(&values, &eigenvalues(b, a, n), log_det, det_roundings));
     }
     total
 }
 
-/// Takes each eigenvalue from the direction in which it is nearer to the largest.
+/// Takes each eigenvalue from the direction in which it is nearer to the largest. The one that is least visible even
+/// so comes from `log_det`, with the error `det_roundings`, where that is better.
 #[simd]
-fn merge_squared_logs<V: Real, N: Dim>(forward: &Vector<V, N>, reversed: &Vector<V, N>) -> V {
+fn merge_squared_logs<V: Real, N: Dim>(
+    forward: &Vector<V, N>,
+    reversed: &Vector<V, N>,
+    log_det: V,
+    det_roundings: V,
+) -> V {
     let last = forward.d.get() - 1;
     let (per_forward, per_reversed) = (forward[last].recip(), reversed[last].recip());
-    let (mut total, mut error_squared) = ((per_forward + per_reversed) * 0.0, V::zero());
-    for i in 0..=last {
-        let (own, other) = (forward[i] * per_forward, reversed[last - i] * per_reversed);
-        let square = own.lt(other).select(reversed[last - i], forward[i]).ln().square();
-        // An error in a log counts in proportion to the log, which is itself uncertain near 0.
-        (total, error_squared) = (total + square, error_squared + (square + 1e-3) / own.max(other).square());
+    let read = std::convert::identity(
+        #[inline(always)]
+        |i: usize| {
+            let (own, other) = (forward[i] * per_forward, reversed[last - i] * per_reversed);
+            let log = own.lt(other).select(reversed[last - i], forward[i]).ln();
+            (own.lt(other).select(-log, log), own.max(other).max(1e-100).square().recip())
+        },
+    );
+    // Each log has a variance, in roundings. It counts in proportion to the log, which is itself uncertain near 0.
+    let (mut worst_log, mut worst_variance) = read(0);
+    let (mut total, mut rest, mut variances, mut error_squared) =
+        ((per_forward + per_reversed) * 0.0, log_det, det_roundings.square(), V::zero());
+    for i in 1..=last {
+        let (mut log, mut variance) = read(i);
+        let worse = variance.gt(worst_variance);
+        (log, worst_log) = (worse.select(worst_log, log), worse.select(log, worst_log));
+        (variance, worst_variance) = (variance.min(worst_variance), variance.max(worst_variance));
+        (total, rest, variances) = (total.add_product(log, log), rest - log, variances + variance);
+        error_squared = error_squared.add_product(log.mul_add(log, V::splat(1e-3)), variance);
     }
+    let seen = worst_log.mul_add(worst_log, V::splat(1e-3)).mul_add(worst_variance, error_squared);
+    let inferred = rest.mul_add(rest, V::splat(1e-3)).mul_add(variances, error_squared) * 2.0;
+    let (log, error_squared) = (seen.lt(inferred).select(worst_log, rest), seen.lt(inferred).select(seen, inferred));
+    total = total.add_product(log, log);
     total.only_if(error_squared.le(total.square() * (TOLERANCE / (4.0 * ROUNDING)).powi(2)))
 }
 
