@@ -83,15 +83,15 @@ pub(crate) fn collect(len: usize, runtime: &Runtime, fill: impl FnOnce(&mut [f64
     })
 }
 
-fn begin(measure: Measure, dim: usize, len: usize, out: &[f64]) -> Result<Kernel> {
+fn begin(measure: Measure, dim: usize, len: usize, run_len: usize, out: &[f64]) -> Result<Kernel> {
     require!(out.len() == len, "expected room for {len} distances, not {}", out.len());
     foresee(len);
-    Kernel::new(measure, dim)
+    Kernel::for_runs(measure, dim, run_len)
 }
 
 /// Prepares its inputs a few blocks at a time, so they never leave the cache.
 pub(crate) fn paired(a: Argument, b: Argument, measure: Measure, out: &mut [f64]) -> Result<()> {
-    let kernel = begin(measure, a.0.dim(), a.0.pair_count(b.0)?, out)?;
+    let kernel = begin(measure, a.0.dim(), a.0.pair_count(b.0)?, out.len(), out)?;
     let (preparer, chunk) = (kernel.preparer, 8 * kernel.width());
     let step = preparer.task_len(preparer.nanoseconds() + kernel.nanoseconds());
     let outcome = for_each(ranges(out.len(), step).zip(out.chunks_mut(step)), |(task, out)| {
@@ -110,8 +110,9 @@ pub(crate) fn paired(a: Argument, b: Argument, measure: Measure, out: &mut [f64]
 pub(crate) fn all_pairs(a: Argument, b: Argument, measure: Measure, out: &mut [f64]) -> Result<()> {
     b.0.require_dim(a.0.dim())?;
     let (n, m) = (a.0.len(), b.0.len());
-    let kernel = begin(measure, a.0.dim(), n.saturating_mul(m), out)?;
-    if (1..=32).contains(&n.min(m)) && n.max(m) >= 8 * n.min(m) && !product::pays(&kernel, n, m) {
+    let lopsided = (1..=32).contains(&n.min(m)) && n.max(m) >= 8 * n.min(m);
+    let kernel = begin(measure, a.0.dim(), n.saturating_mul(m), if lopsided { n.max(m) } else { m }, out)?;
+    if lopsided && !product::pays(&kernel, n, m) {
         return kernel.preparer.explain(few_against_many(&kernel, a, b, out), &[a, b]);
     }
     let (rows, columns) = (kernel.preparer.all(a.0, a.1)?, kernel.preparer.all(b.0, b.1)?);
@@ -119,7 +120,7 @@ pub(crate) fn all_pairs(a: Argument, b: Argument, measure: Measure, out: &mut [f
 }
 
 pub(crate) fn condensed(a: Argument, measure: Measure, out: &mut [f64]) -> Result<()> {
-    let kernel = begin(measure, a.0.dim(), pair_count(a.0.len()), out)?;
+    let kernel = begin(measure, a.0.dim(), pair_count(a.0.len()), a.0.len() / 2, out)?;
     let prepared = kernel.preparer.all(a.0, a.1)?;
     fill_rows(&kernel, &prepared, &prepared, Strip::condensed(out, a.0.len()))
 }

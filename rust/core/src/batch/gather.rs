@@ -107,6 +107,7 @@ struct Spreading;
 impl Visitor for Spreading {
     type Output = Spread;
     const FIXED_UP_TO: usize = 0;
+    const WIDE: bool = true;
 
     fn visit<V: Real, D: Dim>() -> Spread {
         |lane, slots, block| spread(V::zero(), lane, slots, as_lanes_mut(block))

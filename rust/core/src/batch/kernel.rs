@@ -41,7 +41,16 @@ pub(crate) type Outcome = std::result::Result<(), Failure>;
 
 impl Kernel {
     pub fn new(measure: Measure, dim: usize) -> Result<Self> {
-        let backend = Backend::new(dim)?;
+        Self::for_runs(measure, dim, 1)
+    }
+
+    /// The fastest kernel for runs of about `len` adjacent pairs. Only its own stages can read what it prepares.
+    pub fn for_runs(measure: Measure, dim: usize, len: usize) -> Result<Self> {
+        let mut backend = Backend::new(dim)?;
+        let spare_lanes = len.wrapping_neg() % (2 * backend.width);
+        if measure.gains_from_width(dim) && len > 8 * spare_lanes {
+            backend = backend.widened();
+        }
         let recipe = measure.recipe(backend);
         Ok(Self { measure, preparer: Preparer::on(backend, recipe.needs), recipe })
     }

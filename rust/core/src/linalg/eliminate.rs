@@ -4,7 +4,7 @@ use super::product::tile;
 use super::table::Table;
 use super::vector::packet_count;
 use super::{Matrix, Vector, View, dense, dot};
-use crate::simd::{Dim, Mask, Real, Strided, as_entries_mut, as_packets};
+use crate::simd::{Dim, Mask, Real, Strided, WIDEST, as_entries_mut, as_packets};
 
 /// Beyond this size, faer's blocked factorisation is the faster.
 const BLOCKED_BEYOND: usize = 448;
@@ -31,7 +31,8 @@ pub(crate) fn eliminate<V: Real, D: Dim>(
             #[inline(always)]
             |j| work.panel::<1, 1>(j, table.rows()),
         );
-    } else if const { V::Packet::REGISTERS >= 16 } {
+    } else if const { V::Packet::REGISTERS >= 16 || V::WIDTH == WIDEST } {
+        // The panels decide the rounding, so a wide back end has those of its narrow one.
         work.panels::<3>(&mut table);
     } else {
         work.panels::<2>(&mut table);
@@ -117,7 +118,10 @@ impl<V: Real, D: Dim> Elimination<'_, V, D> {
         if let Some(y) = &mut self.y {
             let [totals] = tile(Strided::<_, 1>::new(as_packets(y), 0, (0, 1), count), before, |packet| packet);
             let y = &mut y[j..][..WIDTH];
-            let rest = std::array::from_fn(|c| y[c] - V::total(totals[c]));
+            let mut rest = [V::zero(); WIDTH];
+            for c in 0..WIDTH {
+                rest[c] = y[c] - V::total(totals[c]);
+            }
             y.copy_from_slice(&finish(rest, &within));
         }
     }

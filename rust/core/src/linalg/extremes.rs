@@ -84,16 +84,20 @@ fn cubic_ends<V: Real, N: Dim>(t: &Tridiagonal<V, N>, mean: V, reach: V) -> [V; 
     [mean.sub_product(reach, low).max(0.0), mean.add_product(reach, high)]
 }
 
+#[inline(always)]
+fn outward<V: Real>(x: V, entry: V, from_above: bool) -> V {
+    if from_above { x - entry } else { entry - x }
+}
+
 /// det(x − T) `from_above`, else det(T − x), with its outward derivative and half its second derivative, all times one positive factor.
 #[inline(always)]
 fn characteristic<V: Real, N: Dim>(diagonal: &Vector<V, N>, coupling: &Vector<V, N>, x: V, from_above: bool) -> [V; 3] {
     let (diagonal, coupling) = (&**diagonal, &coupling[..diagonal.len()]);
-    let gap = |i: usize| if from_above { x - diagonal[i] } else { diagonal[i] - x };
-    let (first, second) = (gap(0), gap(1));
+    let (first, second) = (outward(x, diagonal[0], from_above), outward(x, diagonal[1], from_above));
     let mut before = [first, V::one(), V::zero()];
     let mut now = [first.mul_add(second, -coupling[0]), first + second, V::one()];
     for i in 2..diagonal.len() {
-        let (gap, b) = (gap(i), coupling[i - 1]);
+        let (gap, b) = (outward(x, diagonal[i], from_above), coupling[i - 1]);
         let next = [
             (gap * now[0]).sub_product(b, before[0]),
             now[0].sub_product(b, before[1]).add_product(gap, now[1]),

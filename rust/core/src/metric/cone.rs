@@ -134,6 +134,7 @@ pub(super) struct Hilbert;
 impl Stage for Hilbert {
     type Setting = Measure;
     const FIXED_UP_TO: usize = 8;
+    const WIDE: bool = true;
 
     #[simd]
     fn run<V: Real, D: Dim>(a: Normal<V, D>, b: &[V], _: Measure, out: &mut [V]) {
@@ -153,6 +154,7 @@ pub(super) struct CalvoOller;
 impl Stage for CalvoOller {
     type Setting = Measure;
     const FIXED_UP_TO: usize = 8;
+    const WIDE: bool = true;
 
     #[simd]
     fn run<V: Real, D: Dim>(a: Normal<V, D>, b: &[V], _: Measure, out: &mut [V]) {
@@ -172,6 +174,7 @@ pub(super) struct Spd;
 impl Stage for Spd {
     type Setting = Measure;
     const FIXED_UP_TO: usize = 4;
+    const WIDE: bool = true;
 
     #[simd]
     fn run<V: Real, D: Dim>(a: Normal<V, D>, b: &[V], measure: Measure, out: &mut [V]) {
@@ -201,6 +204,7 @@ pub(super) struct Careful;
 impl Stage for Careful {
     type Setting = Measure;
     const FIXED_UP_TO: usize = 0;
+    const WIDE: bool = true;
 
     #[simd]
     fn run<V: Real, D: Dim>(a: Normal<V, D>, b: &[V], measure: Measure, out: &mut [V]) {

@@ -110,6 +110,16 @@ impl Resumption {
 }
 
 impl Measure {
+    /// Whether a [wide](Backend::widened) back end is the faster.
+    pub fn gains_from_width(self, dim: usize) -> bool {
+        match self {
+            Self::Gaussian(Metric::Hilbert) => matches!(dim, 2..=4),
+            Self::Gaussian(Metric::CalvoOller) | Self::Spd(_) => matches!(dim, 2..=4 | 9..=12),
+            Self::Gaussian(Metric::Wasserstein) => matches!(dim, 3..=4 | 9..=12),
+            _ => false,
+        }
+    }
+
     pub fn recipe(self, backend: Backend) -> Recipe {
         use Metric::*;
         let d = backend.dim as f64;

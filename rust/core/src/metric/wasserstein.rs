@@ -19,6 +19,7 @@ pub(super) struct Fast;
 impl Stage for Fast {
     type Setting = Measure;
     const FIXED_UP_TO: usize = 8;
+    const WIDE: bool = true;
 
     /// The trace form: ‖L₀ − L₁Q‖² = tr Σ₀ + tr Σ₁ − 2 Σ σᵢ(L₁ᵀL₀).
     #[simd]
@@ -78,6 +79,7 @@ pub(super) struct Careful;
 impl Stage for Careful {
     type Setting = Measure;
     const FIXED_UP_TO: usize = 0;
+    const WIDE: bool = true;
 
     #[simd]
     fn run<V: Real, D: Dim>(a: Normal<V, D>, b: &[V], _: Measure, out: &mut [V]) {

@@ -18,6 +18,7 @@ pub(super) struct Factorize;
 impl Stage for Factorize {
     type Setting = (Form, Needs);
     const FIXED_UP_TO: usize = 4;
+    const WIDE: bool = true;
 
     #[simd]
     fn run<V: Real, D: Dim>(input: Normal<V, D>, _: &[V], (form, needs): (Form, Needs), out: &mut [V]) {

@@ -10,6 +10,8 @@ pub(crate) trait Stage {
     type Setting: Copy;
     /// See [`Visitor::FIXED_UP_TO`].
     const FIXED_UP_TO: usize;
+    /// See [`Visitor::WIDE`].
+    const WIDE: bool = false;
 
     fn run<V: Real, D: Dim>(first: Normal<V, D>, second: &[V], setting: Self::Setting, out: &mut [V]);
 }
@@ -53,6 +55,7 @@ struct Compile<S>(PhantomData<S>);
 impl<S: Stage> Visitor for Compile<S> {
     type Output = Run<S::Setting>;
     const FIXED_UP_TO: usize = S::FIXED_UP_TO;
+    const WIDE: bool = S::WIDE;
 
     fn visit<V: Real, D: Dim>() -> Self::Output {
         |dim, setting, count, [first, second], steps, out| {

@@ -14,7 +14,7 @@ use crate::{Error, Result};
 pub const DENSE_FROM: usize = 57;
 
 /// The most lanes that any back end has.
-pub(crate) const WIDEST: usize = 16;
+pub(crate) const WIDEST: usize = 32;
 
 /// An instruction set that the kernels are compiled for.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -96,6 +96,8 @@ pub(crate) trait Visitor {
     type Output;
     /// The largest dimension that is worth a copy of its own. Each copy costs build time.
     const FIXED_UP_TO: usize;
+    /// Whether it is compiled for [wide](Backend::widened) back ends too.
+    const WIDE: bool = false;
 
     fn visit<V: Real, D: Dim>() -> Self::Output;
 }
@@ -104,6 +106,7 @@ pub(crate) trait Visitor {
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Backend {
     level: SimdLevel,
+    wide: bool,
     pub dim: usize,
     /// Problems per vector.
     pub width: usize,
@@ -116,6 +119,7 @@ struct Width;
 impl Visitor for Width {
     type Output = usize;
     const FIXED_UP_TO: usize = 0;
+    const WIDE: bool = true;
 
     fn visit<V: Real, D: Dim>() -> usize {
         V::WIDTH
@@ -134,12 +138,25 @@ impl Backend {
     }
 
     fn unchecked(level: SimdLevel, dim: usize) -> Self {
-        let width = Self { level, dim, width: 0, stride: 0 }.visit::<Width>();
-        Self { level, dim, width, stride: row_stride(dim, width) }
+        Self { level, wide: false, dim, width: 0, stride: 0 }.laid_out()
+    }
+
+    fn laid_out(self) -> Self {
+        let width = self.visit::<Width>();
+        Self { width, stride: row_stride(self.dim, width), ..self }
+    }
+
+    /// With four vectors side by side instead of two, if the CPU has the registers. That hides more of the latency of
+    /// a small eigenvalue iteration, and changes no result.
+    pub fn widened(self) -> Self {
+        Self { wide: self.level == SimdLevel::Avx512 && self.dim < DENSE_FROM, ..self }.laid_out()
     }
 
     pub fn visit<T: Visitor>(self) -> T::Output {
+        assert!(T::WIDE || !self.wide);
         match self.level {
+            #[cfg(target_arch = "x86_64")]
+            SimdLevel::Avx512 if const { T::WIDE } && self.wide => visit_wide::<T, isa::Avx512>(self.dim),
             #[cfg(target_arch = "x86_64")]
             SimdLevel::Avx512 => visit_size::<T, isa::Avx512>(self.dim),
             #[cfg(target_arch = "x86_64")]
@@ -149,18 +166,25 @@ impl Backend {
     }
 }
 
-fn visit_size<T: Visitor, S: Isa>(dim: usize) -> T::Output {
-    // The conditions are constants, so that the copies that they rule out are never compiled. Unoptimised,
-    // the copies would gain nothing and take minutes to build.
-    macro_rules! fixed_sizes {
-        ($($size:literal)*) => {$(
-            if const { S::HAS_FMA && $size <= T::FIXED_UP_TO && !cfg!(debug_assertions) } {
-                if dim == $size {
-                    return T::visit::<Twin<Native<S>>, Fixed<$size>>();
-                }
+// The conditions are constants, so that the copies that they rule out are never compiled. Unoptimised, the copies
+// would gain nothing and take minutes to build.
+macro_rules! fixed_sizes {
+    ($T:ty, $V:ty, $dim:expr, $worthwhile:expr, $($size:literal)*) => {$(
+        if const { $worthwhile && $size <= <$T>::FIXED_UP_TO && !cfg!(debug_assertions) } {
+            if $dim == $size {
+                return <$T>::visit::<$V, Fixed<$size>>();
             }
-        )*};
-    }
-    fixed_sizes!(1 2 3 4 5 6 7 8);
+        }
+    )*};
+}
+
+fn visit_size<T: Visitor, S: Isa>(dim: usize) -> T::Output {
+    fixed_sizes!(T, Twin<Native<S>>, dim, S::HAS_FMA, 1 2 3 4 5 6 7 8);
     if dim < DENSE_FROM { T::visit::<Twin<Native<S>>, usize>() } else { T::visit::<Single<S>, usize>() }
+}
+
+#[cfg(target_arch = "x86_64")]
+fn visit_wide<T: Visitor, S: Isa>(dim: usize) -> T::Output {
+    fixed_sizes!(T, Twin<Twin<Native<S>>>, dim, true, 2 3 4);
+    T::visit::<Twin<Twin<Native<S>>>, usize>()
 }

@@ -32,7 +32,10 @@ impl<V: Real, D: Dim> Basis<V, D> {
 
     #[inline(always)]
     pub fn kept(&mut self, d: D) -> &mut Matrix<V, D> {
-        self.kept.get_or_insert_with(|| Matrix::unset(d))
+        match &mut self.kept {
+            Some(kept) => kept,
+            none => none.insert(Matrix::unset(d)),
+        }
     }
 }
 

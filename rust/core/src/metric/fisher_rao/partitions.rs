@@ -4,8 +4,6 @@
 //! runs and 0 within them, K is block triangular, which stands for a path that moves the mean in one run of axes
 //! after another. The minima of f lie near such points, and f there has a cheap estimate: a sum over the runs.
 
-use std::ops::Range;
-
 use super::Fibre;
 use crate::linalg::{Matrix, Vector, sum};
 use crate::simd::{Dim, Elementary, Mask, Real, carries_token, simd};
@@ -85,6 +83,11 @@ impl<V: Real, D: Dim> Partitions<V, D> {
     }
 }
 
+#[inline(always)]
+fn total<V: Real>(values: &[V]) -> V {
+    sum(0..values.len(), |i| values[i])
+}
+
 /// Roughly acosh²(exp(level)), where the level of a singular value σ of K is log σ.
 #[inline(always)]
 fn t_squared<V: Real>(level: V) -> V {
@@ -149,12 +152,11 @@ fn rank<V: Real, D: Dim>(fibre: &Fibre<V, D>, lanes: V::Mask) -> Option<Partitio
     }
     let reciprocals = s.map(V::recip);
     let vv = Vector::from_fn(d, |i| uu[i] * reciprocals[i].square());
-    let total = |values: &[V], range: Range<usize>| sum(range, |i| values[i]);
     // Zero where a run may begin, and infinite elsewhere.
     let mut closed = Vector::<V, D>::zeros(d);
     for c in 1..n {
-        let contrast = (total(&uu, c..n) * LEAST_CONTRAST).lt(total(&uu, 0..c))
-            & (total(&vv, 0..c) * LEAST_CONTRAST).lt(total(&vv, c..n));
+        let contrast = (total(&uu[c..]) * LEAST_CONTRAST).lt(total(&uu[..c]))
+            & (total(&vv[..c]) * LEAST_CONTRAST).lt(total(&vv[c..]));
         closed[c] = (lanes & contrast).select(V::zero(), infinity);
     }
     if !closed[1..].iter().any(|closed| closed.eq(0.0).any()) {

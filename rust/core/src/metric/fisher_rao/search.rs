@@ -115,8 +115,10 @@ impl<V: Real, D: Dim> Search<V, D> {
     pub fn each_part(&mut self, mut visit: impl FnMut(&mut [V])) {
         visit(std::slice::from_mut(&mut self.least));
         visit(std::slice::from_mut(&mut self.best));
-        let d = self.best_x.d;
-        self.starts.get_or_insert_with(|| Starts::none(d)).each_part(&mut visit);
+        match &mut self.starts {
+            Some(starts) => starts.each_part(&mut visit),
+            none => none.insert(Starts::none(self.best_x.d)).each_part(&mut visit),
+        }
         self.descent.each_part(visit);
     }
 }

@@ -62,7 +62,10 @@ pub(super) struct Starts<V: Real, D: Dim> {
 impl<V: Real, D: Dim> Starts<V, D> {
     #[inline(always)]
     pub fn none(d: D) -> Self {
-        Self { estimates: [V::splat(f64::INFINITY); MOST_OTHERS], runs: std::array::from_fn(|_| Vector::zeros(d)) }
+        Self {
+            estimates: [V::splat(f64::INFINITY); MOST_OTHERS],
+            runs: [Vector::zeros(d), Vector::zeros(d), Vector::zeros(d), Vector::zeros(d)],
+        }
     }
 
     /// Those that could lead below `value`. A greater value only lengthens the list.
@@ -105,7 +108,8 @@ fn shortlist<V: Real, D: Dim>(partitions: &mut Partitions<V, D>, first: &Cuts<V,
     let (d, room) = (first.d, other_count(first.d.get()));
     let (mut starts, mut count) = (Starts::none(d), V::zero());
     // Places that are still empty repeat the first.
-    let mut listed: [Cuts<V, D>; MOST_OTHERS] = std::array::from_fn(|_| first.map(|cut| cut));
+    let mut listed = Starts::<V, D>::none(d).runs;
+    listed.iter_mut().for_each(|cuts| cuts.copy_from_slice(first));
     loop {
         let estimate = partitions.best_estimate();
         let mut wanted = estimate.lt(limit) & count.lt(room as f64);
