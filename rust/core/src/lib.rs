@@ -12,6 +12,7 @@ mod metric;
 mod mixture;
 mod neighbors;
 mod prepared;
+mod quantile;
 mod runtime;
 mod simd;
 pub mod spd;

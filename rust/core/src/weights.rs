@@ -1,4 +1,4 @@
-//! Weights as users give them.
+//! Weights as users give them, and draws by weight.
 
 use crate::error::require;
 use crate::{Result, memory};
@@ -18,4 +18,20 @@ pub(crate) fn shares(weights: Option<&[f64]>, len: usize) -> Result<(Vec<f64>, f
     let Some(weights) = weights else { return Ok((memory::filled(len, 1.0 / len as f64), len as f64)) };
     let total = total(weights, len)?;
     Ok((memory::collect(weights.iter().map(|weight| weight / total)), total))
+}
+
+/// Maps fractions in [0, 1) to indices, each of which gets a part in proportion to its weight.
+pub(crate) struct Roulette(Vec<f64>);
+
+impl Roulette {
+    pub fn new(weights: impl Iterator<Item = f64>) -> Self {
+        let mut sums = memory::collect(weights);
+        (1..sums.len()).for_each(|i| sums[i] += sums[i - 1]);
+        Self(sums)
+    }
+
+    pub fn pick(&self, fraction: f64) -> usize {
+        let total = self.0[self.0.len() - 1];
+        self.0.partition_point(|&sum| sum <= fraction * total && sum < total)
+    }
 }

@@ -8,6 +8,7 @@ use super::{Kernel, Strip};
 use crate::linalg::{Matrix, ROUNDING, Vector, gram, multiply_rows, sum};
 use crate::metric::{Measure, TOLERANCE};
 use crate::prepared::{Blocks, Layout, Normal, Routine, Stage};
+use crate::quantile::quantile;
 use crate::runtime::{for_each, ranges};
 use crate::simd::{Dim, Pooled, Real, simd};
 use crate::{Metric, Result, memory};
@@ -94,18 +95,15 @@ impl<'a> Product<'a> {
 /// A block with a typical mean, and then the reciprocal of a typical deviation, for each coordinate.
 fn reference(layout: Layout, sets: [&Blocks; 2]) -> Pooled<f64> {
     let median = |value: &dyn Fn(&Blocks, usize) -> f64| {
-        let mut sample: [f64; 15] = std::array::from_fn(|k| value(sets[k % 2], k * sets[k % 2].len / 15));
-        *sample.select_nth_unstable_by(7, f64::total_cmp).1
+        quantile((0..15).map(|k| value(sets[k % 2], k * sets[k % 2].len / 15)), 0.5).unwrap_or(1.0)
     };
     let mut block = Pooled::doubles(2 * layout.dim * sets[0].width);
     for (slot, lanes) in block.chunks_mut(sets[0].width).enumerate() {
         let i = slot % layout.dim;
-        let variance =
-            |set: &Blocks, k| (0..=i).map(|j| set.get(k, layout.factor() + i * layout.stride + j).powi(2)).sum();
         lanes.fill(if slot == i {
             median(&|set, k| set.get(k, Layout::MEAN + i))
         } else {
-            median(&variance).sqrt().recip()
+            median(&|set, k| set.deviation(layout, k, i)).recip()
         });
     }
     block

@@ -4,7 +4,7 @@
 //! Hilbert's metric, whose balls have corners. So the walk heads for a soft choice among the farthest, which is
 //! sharpened in stages, and it looks only at the Gaussians that have ever been among the farthest.
 
-use super::{Center, Descent, Pull, Puller, Slope, moments};
+use super::{Center, Descent, Pull, Puller, Slope, match_moments};
 use crate::error::require;
 use crate::{Error, Form, Gaussian, Gaussians, Metric, Result, Runtime, memory};
 
@@ -42,14 +42,7 @@ pub fn enclosing_ball(gaussians: &Gaussians, metric: Metric, tolerance: f64, run
         if (0..gaussians.len()).all(|index| gaussians.same(0, index)) {
             return Ok(Ball { center: gaussians.get(0)?, radius: 0.0 });
         }
-        let mut start = Gaussians::zeros(Form::Covariance, d, 1);
-        let (mean, covariance) = start.parts_mut();
-        moments::match_moments(
-            &gaussians.converted(Form::Covariance, "g")?,
-            (0..gaussians.len()).map(|i| (i, 1.0)),
-            mean,
-            covariance,
-        );
+        let start = match_moments(&gaussians.converted(Form::Covariance, "g")?, (0..gaussians.len()).map(|i| (i, 1.0)));
         let (mut center, mut watched, mut blur) = (Center::of(&start)?, Vec::<(usize, f64)>::new(), f64::INFINITY);
         for _ in 0..MAX_ROUNDS {
             let held = Center::collect(std::slice::from_ref(&center), gaussians.form())?;

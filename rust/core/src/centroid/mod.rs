@@ -3,12 +3,13 @@
 mod ball;
 mod center;
 mod descent;
-pub(crate) mod moments;
+mod moments;
 mod pull;
 
 pub use ball::{Ball, enclosing_ball};
 pub(crate) use center::Center;
 use descent::{Descent, Slope};
+use moments::match_moments;
 use pull::{Pull, Puller};
 
 use crate::error::require;
@@ -84,10 +85,7 @@ impl<'a> Averager<'a> {
         if let Some(only) = self.only_gaussian(members) {
             return Center::of(&self.puller.gaussians.pick([only].into_iter()));
         }
-        let mut moments = Gaussians::zeros(Form::Covariance, self.covariances.dim(), 1);
-        let (mean, covariance) = moments.parts_mut();
-        moments::match_moments(&self.covariances, members.iter().copied(), mean, covariance);
-        Center::of(&moments)
+        Center::of(&match_moments(&self.covariances, members.iter().copied()))
     }
 
     /// The embedded normals curve within the cone, so among distant members the Calvo-Oller cost has several minima.

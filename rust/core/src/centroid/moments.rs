@@ -1,22 +1,19 @@
 //! The Gaussian with the mean and covariance of a mixture.
 
-use crate::Gaussians;
+use crate::{Form, Gaussians};
 
-/// Writes the moments of the weighted `members` of a batch of covariances. The weights must have a positive sum.
-pub(crate) fn match_moments(
+/// The moments of the weighted `members` of a batch of covariances. The weights must have a positive sum.
+pub(super) fn match_moments(
     gaussians: &Gaussians,
     members: impl Iterator<Item = (usize, f64)> + Clone,
-    mean: &mut [f64],
-    covariance: &mut [f64],
-) {
-    let d = gaussians.dim();
+) -> Gaussians<'static> {
+    let (d, mut moments) = (gaussians.dim(), Gaussians::zeros(Form::Covariance, gaussians.dim(), 1));
+    let (mean, covariance) = moments.parts_mut();
     let total: f64 = members.clone().map(|(_, weight)| weight).sum();
     let members = members.filter(|&(_, weight)| weight > 0.0).map(|(index, weight)| (index, weight / total));
     // Offsets from the heaviest member keep their digits far from the origin.
     let heaviest = members.clone().max_by(|a, b| a.1.total_cmp(&b.1)).map_or(0, |(index, _)| index);
     let origin = gaussians.mean(heaviest);
-    mean.fill(0.0);
-    covariance.fill(0.0);
     for (index, weight) in members.clone() {
         mean.iter_mut()
             .zip(gaussians.mean(index).iter().zip(origin))
@@ -41,4 +38,5 @@ pub(crate) fn match_moments(
             covariance[j * d + i] = covariance[i * d + j];
         }
     }
+    moments
 }

@@ -68,14 +68,10 @@ pub fn kmedoids(
 
 /// The seeds and a sample drawn by weight, each with the number of times that it was drawn.
 fn sample(shares: &[f64], seeds: &[usize], rng: &mut impl Rng) -> BTreeMap<usize, f64> {
-    let running = memory::collect(shares.iter().scan(0.0, |sum, share| {
-        *sum += share;
-        Some(*sum)
-    }));
+    let roulette = weights::Roulette::new(shares.iter().copied());
     let mut counts: BTreeMap<usize, f64> = seeds.iter().map(|&seed| (seed, 0.0)).collect();
     for _ in seeds.len()..LARGEST_MATRIX {
-        let drawn = rng.random::<f64>() * running[running.len() - 1];
-        *counts.entry(running.partition_point(|&sum| sum <= drawn).min(running.len() - 1)).or_default() += 1.0;
+        *counts.entry(roulette.pick(rng.random())).or_default() += 1.0;
     }
     counts
 }

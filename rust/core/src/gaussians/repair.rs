@@ -1,9 +1,13 @@
 //! Making singular and indefinite covariances valid.
 
+use std::sync::OnceLock;
+
 use super::{Form, Gaussians};
 use crate::error::require;
 use crate::linalg::{Matrix, Vector, symmetric_eigen, weighted_outer_products};
 use crate::prepared::{Needs, Normal, Point, Preparer, Stage, diagnose};
+use crate::quantile::quantile;
+use crate::runtime::{for_each, ranges};
 use crate::simd::{Dim, Real, simd};
 use crate::{Defect, Result, Runtime, memory};
 
@@ -18,24 +22,28 @@ impl Gaussians<'_> {
         runtime.run(|| {
             let (d, preparer) = (self.dim, Preparer::new(self.dim, Needs::Inverse)?);
             memory::ensure_room(self.len.saturating_mul(d * d));
-            let beyond_repair =
-                |index| Some(diagnose::surface_defect(self, index)?).filter(|&defect| defect != Defect::Magnitude);
-            diagnose::report(self, "gaussians", (0..self.len).filter(|&index| beyond_repair(index).is_some()))?;
             let form = if self.form == Form::Precision { Form::Precision } else { Form::Covariance };
-            let given = self.converted(form, "gaussians")?;
-            let mut result = given.pick(0..self.len);
-            let mut borrowed_scales = None;
-            for (_, matrix) in result.items_mut() {
-                for i in 0..d {
-                    for j in 0..i {
-                        matrix[i * d + j] = matrix[i * d + j].midpoint(matrix[j * d + i]);
-                        matrix[j * d + i] = matrix[i * d + j];
-                    }
-                    let own = matrix[i * d + i].abs();
-                    let scale = if own > 0.0 { own } else { borrowed_scales.get_or_insert_with(|| scales(&given))[i] };
-                    matrix[i * d + i] = own + amount * scale;
+            let (given, mut result) = (self.converted(form, "gaussians")?, Gaussians::zeros(form, d, self.len));
+            let beyond_repair = |&index: &usize| {
+                diagnose::surface_defect(self, index).is_some_and(|defect| defect != Defect::Magnitude)
+            };
+            let (borrowed_scales, step) = (OnceLock::new(), preparer.task_len(0.0));
+            for_each(ranges(self.len, step).zip(result.chunks_mut(step)), |(task, (means, matrices))| {
+                if task.clone().any(|index| beyond_repair(&index)) {
+                    return diagnose::report(self, "gaussians", (0..self.len).filter(beyond_repair));
                 }
-            }
+                for (index, (mean, matrix)) in task.zip(means.chunks_mut(d).zip(matrices.chunks_mut(d * d))) {
+                    mean.copy_from_slice(given.mean(index));
+                    widen(
+                        given.matrix(index),
+                        d,
+                        amount,
+                        |i| borrowed_scales.get_or_init(|| scales(&given))[i],
+                        matrix,
+                    );
+                }
+                Ok(())
+            })?;
             let valid = preparer.validity(&result)?;
             let broken = memory::collect((0..self.len).filter(|&index| !valid[index]));
             let clipped = Preparer::new(d, Needs::Nothing)?;
@@ -51,15 +59,23 @@ impl Gaussians<'_> {
     }
 }
 
+/// Symmetrises a matrix, and adds `amount` times each diagonal entry to itself, or times a borrowed scale to a zero.
+fn widen(matrix: &[f64], d: usize, amount: f64, borrowed_scale: impl Fn(usize) -> f64, out: &mut [f64]) {
+    for i in 0..d {
+        for j in 0..i {
+            out[i * d + j] = matrix[i * d + j].midpoint(matrix[j * d + i]);
+            out[j * d + i] = out[i * d + j];
+        }
+        let own = matrix[i * d + i].abs();
+        out[i * d + i] = own + amount * if own > 0.0 { own } else { borrowed_scale(i) };
+    }
+}
+
 /// A typical diagonal entry for each coordinate: the median of those that are not zero; else one that follows from
 /// the spread of the means, else from their size; else the geometric mean over the other coordinates.
 fn scales(gaussians: &Gaussians) -> Vec<f64> {
     let (d, all) = (gaussians.dim, 0..gaussians.len);
-    let median = |values: &mut dyn Iterator<Item = f64>| {
-        let mut values = memory::collect(values.filter(|&value| value > 0.0));
-        let middle = values.len() / 2;
-        (!values.is_empty()).then(|| *values.select_nth_unstable_by(middle, f64::total_cmp).1)
-    };
+    let median = |values: &mut dyn Iterator<Item = f64>| quantile(values.filter(|&value| value > 0.0), 0.5);
     let of_coordinate = |i: usize| {
         let squares_from = |origin: f64| median(&mut all.clone().map(|k| (gaussians.mean(k)[i] - origin).powi(2)));
         let variance = || squares_from(gaussians.mean(0)[i]).or_else(|| squares_from(0.0));

@@ -7,7 +7,7 @@ use super::lifted::connect;
 use crate::batch::collect;
 use crate::error::require;
 use crate::linalg::{Matrix, Vector, product};
-use crate::prepared::{Needs, Normal, Point, Preparer, Routine, Stage, diagnose};
+use crate::prepared::{ASYMMETRY, Needs, Normal, Point, Preparer, Routine, Stage, diagnose};
 use crate::runtime::{advance, for_each, foresee, ranges, task_len};
 use crate::simd::{Dim, Elementary, Mask, Pooled, Real, simd};
 use crate::{Defect, Error, Form, Gaussians, Result, Runtime};
@@ -68,7 +68,7 @@ impl<'a> Tangents<'a> {
             // The diagonal of a velocity may be zero, so asymmetry is measured against its largest entry.
             Defect::Asymmetric => {
                 let (matrix, d) = (self.covariance(index), self.0.dim());
-                let limit = 2e-5 * matrix.iter().fold(0.0, |largest, entry| entry.abs().max(largest));
+                let limit = ASYMMETRY * matrix.iter().fold(0.0, |largest, entry| entry.abs().max(largest));
                 (0..d * d).any(|k| (matrix[k] - matrix[k % d * d + k / d]).abs() > limit)
             }
             other => other != Defect::Magnitude,

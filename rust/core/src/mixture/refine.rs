@@ -10,11 +10,12 @@ use super::cells::Cells;
 use super::collapse::Groups;
 use super::density::Terms;
 use super::expectation::{COORDINATES, HOME, WEIGHT, expect};
-use super::sample::{Roulette, draw, draw_offset, stream};
+use super::sample::{draw, draw_offset, stream};
 use super::table::{Records, Slots, triangle};
 use super::{Estimate, Mixture};
 use crate::prepared::{Blocks, Needs, Preparer};
 use crate::runtime::{advance, checkpoint, foresee, map};
+use crate::weights::Roulette;
 use crate::{Result, memory};
 
 /// Up to this many components are refined together. More are divided into cells, which must be small to be quick.

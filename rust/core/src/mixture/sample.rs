@@ -7,6 +7,7 @@ use rand_distr::StandardNormal;
 use super::Mixture;
 use super::table::{Records, Slots};
 use crate::runtime::{advance, for_each, foresee, task_len};
+use crate::weights::Roulette;
 use crate::{Result, Runtime, memory};
 
 /// A generator for each task, so that results do not depend on which thread runs it.
@@ -21,22 +22,6 @@ pub(super) fn draw_offset(record: &[f64], rng: &mut Xoshiro256PlusPlus, offset: 
     offset.fill_with(|| rng.sample(StandardNormal));
     for i in (0..slots.0).rev() {
         offset[i] = record[slots.factor(i, 0)..].iter().zip(&offset[..=i]).map(|(l, z)| l * z).sum();
-    }
-}
-
-/// Maps fractions in [0, 1) to indices, each of which gets a part in proportion to its weight.
-pub(super) struct Roulette(Vec<f64>);
-
-impl Roulette {
-    pub fn new(weights: impl Iterator<Item = f64>) -> Self {
-        let mut sums = memory::collect(weights);
-        (1..sums.len()).for_each(|i| sums[i] += sums[i - 1]);
-        Self(sums)
-    }
-
-    pub fn pick(&self, fraction: f64) -> usize {
-        let total = self.0[self.0.len() - 1];
-        self.0.partition_point(|&sum| sum <= fraction * total && sum < total)
     }
 }
 

@@ -6,7 +6,8 @@ use super::bounds::ByPivots;
 use super::order::order_by;
 use super::tree::FAN;
 use crate::batch::{Kernel, Strip};
-use crate::prepared::{Blocks, Layout, Routine};
+use crate::prepared::{Blocks, Routine};
+use crate::quantile::quantile;
 use crate::runtime::{for_each, ranges};
 use crate::{Gaussians, Metric, Result, memory};
 
@@ -39,18 +40,6 @@ pub(super) struct Arrangement {
     pub to_pivots: Vec<f64>,
 }
 
-pub(super) fn deviation(set: &Blocks, layout: Layout, index: usize, axis: usize) -> f64 {
-    let (block, lane) = set.locate(index);
-    let row = &block[(layout.factor() + axis * layout.stride) * set.width + lane..];
-    row.iter().step_by(set.width).take(axis + 1).map(|entry| entry * entry).sum::<f64>().sqrt()
-}
-
-fn quantile(values: impl Iterator<Item = f64>, fraction: f64) -> f64 {
-    let mut values: Vec<f64> = values.collect();
-    let place = (values.len() as f64 * fraction) as usize;
-    *values.select_nth_unstable_by(place, f64::total_cmp).1
-}
-
 /// The members in an order whose runs of any power of [`FAN`] are cells of a k-d tree on their coordinates.
 pub(super) fn order(members: &[usize], dim: usize, coordinate: impl Fn(usize, usize) -> f64) -> Result<Vec<usize>> {
     let mut points: Vec<f64> = memory::zeros(members.len() * dim);
@@ -69,7 +58,7 @@ impl Arrangement {
         let outcome = for_each(ranges(n, step).zip(deviations.chunks_mut(step * d)), |(part, out)| {
             let prepared = preparer.paired(data, part)?;
             for (index, out) in out.chunks_mut(d).enumerate() {
-                (0..d).for_each(|axis| out[axis] = deviation(&prepared, preparer.layout, index, axis));
+                (0..d).for_each(|axis| out[axis] = prepared.deviation(preparer.layout, index, axis));
             }
             Ok(())
         });
@@ -77,7 +66,7 @@ impl Arrangement {
 
         let sample: Vec<usize> = (0..n.min(SAMPLE)).map(|k| k * n / n.min(SAMPLE)).collect();
         let typical: Vec<f64> =
-            (0..d).map(|axis| quantile(sample.iter().map(|i| deviations[i * d + axis]), 0.5)).collect();
+            (0..d).filter_map(|axis| quantile(sample.iter().map(|i| deviations[i * d + axis]), 0.5)).collect();
         let scales: Vec<f64> = typical.iter().map(|size| if has_units { 1.0 } else { size.recip() }).collect();
         let mean = |index: usize, axis: usize| data.mean(index)[axis] * scales[axis];
         let size = |index: usize, axis: usize| deviations[index * d + axis] * scales[axis];
@@ -91,7 +80,7 @@ impl Arrangement {
         let unit: f64 = (0..d).map(|axis| (typical[axis] * scales[axis]).powi(2)).sum();
         let apart = |places: usize, fraction: f64| {
             let square = |i: usize, j: usize| (0..d).map(|axis| (mean(i, axis) - mean(j, axis)).powi(2)).sum();
-            quantile(sample.iter().map(|&k| square(by_means[k], by_means[(k + places) % n])), fraction)
+            quantile(sample.iter().map(|&k| square(by_means[k], by_means[(k + places) % n])), fraction).unwrap_or(0.0)
         };
         if n <= 16 * PIVOTS || (apart(n / 2, 0.5) >= CROWDED * unit && apart(CROWD, 0.1) >= LOCALLY_CROWDED * unit) {
             return Ok(Self { order: by_means, scales, pivots: None, to_pivots: Vec::new() });

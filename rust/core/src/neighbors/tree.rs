@@ -1,6 +1,6 @@
 //! A k-d tree whose nodes have as many children as a vector has lanes, so that one call bounds them all.
 
-use super::arrange::{Arrangement, PIVOTS, Pivots, deviation, order};
+use super::arrange::{Arrangement, PIVOTS, Pivots, order};
 use super::bounds::{BOX_SLOTS, Reach, ToBoxes, ToGaussians};
 use crate::batch::Kernel;
 use crate::prepared::{Blocks, Layout, Routine};
@@ -37,7 +37,7 @@ impl Tree {
         let shell = |k: usize, slot: usize| to_pivots[order[k] * PIVOTS + slot / 2];
         let own_box = |k: usize, slot: usize| match (slot / BOX_SLOTS, slot % BOX_SLOTS) {
             (axis, 0 | 1) => prepared.get(k, Layout::MEAN + axis),
-            (axis, _) => deviation(&prepared, preparer.layout, k, axis),
+            (axis, _) => prepared.deviation(preparer.layout, k, axis),
         };
         let width = kernel.width();
         let (boxes, shells) = (enclose(0, 1, width, 0, shell)?, enclose(n, 1, width, 2 * extra, shell)?);

@@ -2,6 +2,7 @@
 
 use std::ops::Range;
 
+use super::Layout;
 use crate::simd::Pooled;
 
 /// Records in blocks. The spare lanes of the last block repeat its last record.
@@ -42,6 +43,14 @@ impl Blocks {
     pub fn get(&self, index: usize, slot: usize) -> f64 {
         let (block, lane) = self.locate(index);
         block[slot * self.width + lane]
+    }
+
+    /// The standard deviation of one coordinate of a prepared normal.
+    #[inline]
+    pub fn deviation(&self, layout: Layout, index: usize, axis: usize) -> f64 {
+        let (block, lane) = self.locate(index);
+        let row = &block[(layout.factor() + axis * layout.stride) * self.width + lane..];
+        (0..=axis).map(|j| row[j * self.width].powi(2)).sum::<f64>().sqrt()
     }
 
     pub fn values_mut(&mut self) -> &mut [f64] {

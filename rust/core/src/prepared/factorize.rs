@@ -7,7 +7,7 @@ use crate::simd::{Dim, Elementary, Real, simd};
 
 /// The largest difference between mirrored entries, as a correlation, that is put down to rounding.
 /// It is a few hundred roundings in single precision.
-pub(super) const ASYMMETRY: f64 = 2e-5;
+pub(crate) const ASYMMETRY: f64 = 2e-5;
 /// A matrix is singular when some Σᵢᵢ(Σ⁻¹)ᵢᵢ exceeds this, whatever its units. Factors may reach its square.
 const SINGULAR: f64 = 1e13;
 /// Variances stay between this and its reciprocal, so that sums of them and their reciprocals are finite.

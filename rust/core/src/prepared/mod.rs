@@ -10,6 +10,7 @@ mod record;
 mod stage;
 
 pub(crate) use blocks::{Blocks, copy_lane};
+pub(crate) use factorize::ASYMMETRY;
 pub(crate) use preparer::Preparer;
 pub(crate) use record::{Layout, Needs, Normal, Point};
 pub(crate) use stage::{Routine, Stage};

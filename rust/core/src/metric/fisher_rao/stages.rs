@@ -10,7 +10,7 @@ use std::f64::consts::SQRT_2;
 use super::newton::iterates_alone;
 use super::search::{Search, part_slots};
 use super::{Fibre, Goal, shortest};
-use crate::linalg::{Matrix, Vector};
+use crate::linalg::Vector;
 use crate::metric::frame::Diagonal;
 use crate::metric::{Measure, Resumption, WAITING, cone};
 use crate::prepared::{Normal, Routine, Stage};
