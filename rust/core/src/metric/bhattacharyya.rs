@@ -30,7 +30,7 @@ fn finish<V: Real>(bhattacharyya: V, measure: Measure) -> V {
     if measure == Measure::Gaussian(Metric::Hellinger) { (-bhattacharyya).exp_m1().abs().sqrt() } else { bhattacharyya }
 }
 
-pub(super) struct Fast;
+pub(crate) struct Fast;
 
 impl Stage for Fast {
     type Setting = Measure;

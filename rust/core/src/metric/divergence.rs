@@ -29,7 +29,7 @@ fn kl_quadratic<V: Real, D: Dim>(a: Normal<V, D>, b: Normal<V, D>) -> (V, Matrix
     ((f.lower().norm_squared() + b.inverse().apply(&a.offset(b)).norm_squared()) * 0.5, f)
 }
 
-pub(super) struct Fast;
+pub(crate) struct Fast;
 
 impl Stage for Fast {
     type Setting = Measure;

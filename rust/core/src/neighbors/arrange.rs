@@ -3,12 +3,12 @@
 //! Its coordinates are the means. Where those say little, the deviations and the distances to a few pivots join them.
 
 use super::bounds::ByPivots;
-use super::order::order_by;
+use super::order::sort_into_cells;
 use super::tree::FAN;
 use crate::batch::{Kernel, Strip};
 use crate::prepared::{Blocks, Routine};
 use crate::quantile::quantile;
-use crate::runtime::{for_each, ranges};
+use crate::runtime::{for_each, map, ranges, task_len};
 use crate::{Gaussians, Metric, Result, memory};
 
 pub(super) const PIVOTS: usize = 12;
@@ -40,14 +40,34 @@ pub(super) struct Arrangement {
     pub to_pivots: Vec<f64>,
 }
 
-/// The members in an order whose runs of any power of [`FAN`] are cells of a k-d tree on their coordinates.
-pub(super) fn order(members: &[usize], dim: usize, coordinate: impl Fn(usize, usize) -> f64) -> Result<Vec<usize>> {
-    let mut points: Vec<f64> = memory::zeros(members.len() * dim);
-    for (point, &index) in points.chunks_mut(dim).zip(members) {
-        point.iter_mut().enumerate().for_each(|(axis, value)| *value = coordinate(index, axis));
+/// `0..len` in an order whose runs of any power of [`FAN`] are cells of a k-d tree on the coordinates. The indices
+/// `apart`, which ascend, come last and make cells of their own.
+pub(super) fn order(
+    len: usize,
+    apart: &[usize],
+    dim: usize,
+    coordinate: impl Fn(usize, usize) -> f64 + Sync,
+) -> Result<Vec<usize>> {
+    let (mut points, step) = (memory::zeros::<f64>(len * dim), task_len(4.0 * dim as f64));
+    let (mut keyed, mut order) = (memory::zeros::<(f64, usize)>(len), memory::zeros(len));
+    let (ordinary, last) = keyed.split_at_mut(len - apart.len());
+    last.iter_mut().zip(apart).for_each(|(entry, &index)| entry.1 = index);
+    for_each(ranges(len, step).zip(points.chunks_mut(step * dim)), |(task, points)| {
+        for (index, point) in task.zip(points.chunks_mut(dim)) {
+            point.iter_mut().enumerate().for_each(|(axis, value)| *value = coordinate(index, axis));
+        }
+        Ok(())
+    })?;
+    let mut skipped = apart.iter().peekable();
+    let others = (0..len).filter(|index| skipped.next_if_eq(&index).is_none());
+    ordinary.iter_mut().zip(others).for_each(|(entry, index)| entry.1 = index);
+    for part in [ordinary, last] {
+        sort_into_cells(part, &points, dim, FAN, |leaves| leaves.next_power_of_two() / 2)?;
     }
-    let mut order = order_by(&points, dim, FAN, |leaves| leaves.next_power_of_two() / 2)?;
-    order.iter_mut().for_each(|place| *place = members[*place]);
+    for_each(order.chunks_mut(step).zip(keyed.chunks(step)), |(order, keyed)| {
+        order.iter_mut().zip(keyed).for_each(|(place, entry)| *place = entry.1);
+        Ok(())
+    })?;
     Ok(order)
 }
 
@@ -70,13 +90,12 @@ impl Arrangement {
         let scales: Vec<f64> = typical.iter().map(|size| if has_units { 1.0 } else { size.recip() }).collect();
         let mean = |index: usize, axis: usize| data.mean(index)[axis] * scales[axis];
         let size = |index: usize, axis: usize| deviations[index * d + axis] * scales[axis];
-        let (mut wide, mut ordinary) = (Vec::new(), memory::collect(0..n));
-        wide.extend(ordinary.extract_if(.., |&mut index| !has_units && (0..d).any(|axis| size(index, axis) > WIDE)));
-        let arrange = |dim: usize, coordinate: &dyn Fn(usize, usize) -> f64| -> Result<Vec<usize>> {
-            Ok(memory::collect(order(&ordinary, dim, coordinate)?.into_iter().chain(order(&wide, dim, coordinate)?)))
-        };
+        let wide = map(ranges(n, step), |task| {
+            Ok(task.filter(|&index| !has_units && (0..d).any(|axis| size(index, axis) > WIDE)).collect::<Vec<_>>())
+        })?
+        .concat();
 
-        let by_means = arrange(d, &mean)?;
+        let by_means = order(n, &wide, d, mean)?;
         let unit: f64 = (0..d).map(|axis| (typical[axis] * scales[axis]).powi(2)).sum();
         let apart = |places: usize, fraction: f64| {
             let square = |i: usize, j: usize| (0..d).map(|axis| (mean(i, axis) - mean(j, axis)).powi(2)).sum();
@@ -94,7 +113,7 @@ impl Arrangement {
             out.iter_mut().enumerate().for_each(|(k, out)| *out = distances[k % PIVOTS * part.len() + k / PIVOTS]);
             Ok(())
         })?;
-        let order = arrange(2 * d + PIVOTS, &|index, axis| match axis.checked_sub(d) {
+        let order = order(n, &wide, 2 * d + PIVOTS, |index, axis| match axis.checked_sub(d) {
             None => mean(index, axis),
             Some(axis) if axis < d && has_units => size(index, axis),
             Some(axis) if axis < d => size(index, axis).ln(),

@@ -1,12 +1,14 @@
 //! Lower bounds on the distance from a query, to a Gaussian or to all those in a box.
 //!
 //! They follow from |u|², |v|² and lower bounds on λmax and 1/λmin, in the notation of [`crate::metric`]. Hellinger's
-//! bounds are those of Bhattacharyya's distance, which grows with it and does not saturate.
+//! bounds are those of Bhattacharyya's distance, which grows with it and does not saturate. Hilbert's are on
+//! λmax/λmin − 1, which spares a logarithm.
 
 use std::f64::consts::{FRAC_1_SQRT_2, SQRT_2};
 
 use crate::Metric;
 use crate::linalg::{Vector, dot, gram_of_product, sum};
+use crate::metric::{Measure, bhattacharyya, divergence};
 use crate::prepared::{Normal, Stage};
 use crate::simd::{Dim, Elementary, Mask, Real, simd};
 
@@ -45,7 +47,7 @@ impl Reach {
             _ => radius + 1e-13,
         };
         let (radius, condition) = match metric {
-            Metric::Hilbert => (radius, radius.exp()),
+            Metric::Hilbert => ((radius * (1.0 + SLACK)).exp_m1(), radius.exp()),
             Metric::CalvoOller | Metric::FisherRao => (radius, (2.0 * radius).exp()),
             // Near 1, Hellinger distances that differ round to the same number.
             Metric::Hellinger => {
@@ -95,7 +97,7 @@ fn bound<V: Real>(metric: Metric, Evidence { uu, vv, growth, shrinkage }: Eviden
     // Adding 1 has rounded small |u|² and |v|², possibly upwards.
     let (growth, shrinkage, far) = ((growth - 1e-15).max(1.0), (shrinkage - 1e-15).max(1.0), uu.max(vv));
     match metric {
-        Metric::Hilbert => (growth * shrinkage - 1.0).max((far + (far * (far + 1.0)).sqrt()) * 2.0).ln_1p(),
+        Metric::Hilbert => (growth * shrinkage - 1.0).max((far + (far * (far + 1.0)).sqrt()) * 2.0),
         Metric::CalvoOller | Metric::FisherRao => {
             let cone = ((growth.ln().square() + shrinkage.ln().square()) * 0.5).sqrt();
             let (stretch, scale) = if metric == Metric::FisherRao { (1.0, FRAC_1_SQRT_2) } else { (2.0, 0.5) };
@@ -131,7 +133,17 @@ impl Stage for ToGaussians {
         let (uu, vv) = (u.norm_squared(), v.norm_squared());
         let mut evidence = Evidence { uu, vv, growth: V::one(), shrinkage: V::one() };
         if !matches!(reach.metric, Metric::Hilbert | Metric::CalvoOller | Metric::FisherRao) {
-            out[0] = safe(bound(reach.metric, evidence));
+            let rough = safe(bound(reach.metric, evidence));
+            out[0] = rough;
+            if rough.le(reach.radius).any() {
+                // The divergences cost less here, in place, than gathering the candidates does.
+                if matches!(reach.metric, Metric::Kl | Metric::Jeffreys) {
+                    divergence::Fast::run(query, other.slots, Measure::Gaussian(reach.metric), out);
+                } else {
+                    bhattacharyya::Fast::run(query, other.slots, Measure::Gaussian(Metric::Bhattacharyya), out);
+                }
+                out[0] = rough.le(reach.radius).select(safe(out[0]).max(rough), rough);
+            }
             return;
         }
         let hopeless = reach.condition * (1.0 + 4.0 * SLACK);
@@ -272,6 +284,7 @@ impl Stage for ByPivots {
             Metric::Jeffreys => gap.square(),
             Metric::Kl => ((gap * -SQRT_2).exp_m1() + gap * (SQRT_2 - 1e-15)) * 0.5,
             Metric::Bhattacharyya | Metric::Hellinger => -(-gap.square()).ln_1p(),
+            Metric::Hilbert => gap.min(700.0).exp_m1(),
             _ => gap,
         });
     }

@@ -14,14 +14,22 @@ pub(crate) fn halves(leaves: &Range<usize>) -> [Range<usize>; 2] {
 /// Orders row-major points so that each run of `leaf` is a cell of a k-d tree, whose nodes split as [`halves`] says,
 /// across their widest coordinate.
 pub(crate) fn spatial_order(points: &[f64], dim: usize, leaf: usize) -> Result<Vec<usize>> {
-    order_by(points, dim, leaf, |leaves| halves(&(0..leaves))[0].end)
+    let mut keyed = memory::collect((0..points.len() / dim).map(|index| (0.0, index)));
+    sort_into_cells(&mut keyed, points, dim, leaf, |leaves| halves(&(0..leaves))[0].end)?;
+    Ok(memory::collect(keyed.iter().map(|&(_, index)| index)))
 }
 
-/// As [`spatial_order`], where `first_child` says how many of a node's leaves go to its first child.
-pub(super) fn order_by(points: &[f64], dim: usize, leaf: usize, first_child: fn(usize) -> usize) -> Result<Vec<usize>> {
-    let mut keyed = memory::collect((0..points.len() / dim).map(|index| (0.0, index)));
+/// As [`spatial_order`], for the indices that stand beside the scratch in `keyed`. `first_child` says how many of a
+/// node's leaves go to its first child.
+pub(super) fn sort_into_cells(
+    keyed: &mut [(f64, usize)],
+    points: &[f64],
+    dim: usize,
+    leaf: usize,
+    first_child: fn(usize) -> usize,
+) -> Result<()> {
     let split = |node| split(node, points, dim, leaf, first_child);
-    let mut nodes = vec![&mut keyed[..]];
+    let mut nodes = vec![keyed];
     // Level by level until there are nodes enough for the threads, then each to its end.
     while nodes.len() < 64 && nodes.iter().all(|node| node.len() > 64 * leaf) {
         let children = crate::runtime::map(nodes.into_iter(), |node| Ok(split(node)))?;
@@ -35,8 +43,7 @@ pub(super) fn order_by(points: &[f64], dim: usize, leaf: usize, first_child: fn(
             }
         }
         Ok(())
-    })?;
-    Ok(memory::collect(keyed.iter().map(|&(_, index)| index)))
+    })
 }
 
 fn split<'a>(

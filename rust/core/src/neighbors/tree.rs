@@ -34,11 +34,13 @@ impl Tree {
         let (preparer, n, d) = (kernel.preparer, data.len(), data.dim());
         let Arrangement { order, scales, pivots, to_pivots } = Arrangement::new(kernel, metric, data)?;
         let (prepared, extra) = (preparer.many(data, "data", n, |k| order[k])?, to_pivots.len() / n);
-        let shell = |k: usize, slot: usize| to_pivots[order[k] * PIVOTS + slot / 2];
-        let own_box = |k: usize, slot: usize| match (slot / BOX_SLOTS, slot % BOX_SLOTS) {
-            (axis, 0 | 1) => prepared.get(k, Layout::MEAN + axis),
-            (axis, _) => prepared.deviation(preparer.layout, k, axis),
+        let point = |value: f64| (value, value);
+        let shell = |k: usize, pivot: usize| point(to_pivots[order[k] * PIVOTS + pivot]);
+        let own_box = |k: usize, side: usize| match (side / 2, side % 2) {
+            (axis, 0) => point(prepared.get(k, Layout::MEAN + axis)),
+            (axis, _) => point(prepared.deviation(preparer.layout, k, axis)),
         };
+        let span = |blocks: &Blocks, k: usize, side: usize| (blocks.get(k, 2 * side), blocks.get(k, 2 * side + 1));
         let width = kernel.width();
         let (boxes, shells) = (enclose(0, 1, width, 0, shell)?, enclose(n, 1, width, 2 * extra, shell)?);
         let mut levels = vec![Level { boxes, shells, first_index: memory::copy(&order) }];
@@ -46,9 +48,9 @@ impl Tree {
             let len = below.first_index.len();
             let boxes = match levels.len() {
                 1 => enclose(len, FAN, width, BOX_SLOTS * d, own_box)?,
-                _ => enclose(len, FAN, width, BOX_SLOTS * d, |k, slot| below.boxes.get(k, slot))?,
+                _ => enclose(len, FAN, width, BOX_SLOTS * d, |k, side| span(&below.boxes, k, side))?,
             };
-            let shells = enclose(len, FAN, width, 2 * extra, |k, slot| below.shells.get(k, slot))?;
+            let shells = enclose(len, FAN, width, 2 * extra, |k, side| span(&below.shells, k, side))?;
             let first_index = memory::collect(
                 below.first_index.chunks(FAN).map(|group| group.iter().copied().fold(usize::MAX, usize::min)),
             );
@@ -61,35 +63,34 @@ impl Tree {
 
     /// An order in which each query visits much of what the last one left in the cache.
     pub fn query_order(&self, queries: &Gaussians) -> Result<Vec<usize>> {
-        let all = memory::collect(0..queries.len());
         if self.levels.len() < 3 {
-            Ok(all)
+            Ok(memory::collect(0..queries.len()))
         } else {
-            order(&all, queries.dim(), |i, axis| queries.mean(i)[axis] * self.scales[axis])
+            order(queries.len(), &[], queries.dim(), |i, axis| queries.mean(i)[axis] * self.scales[axis])
         }
     }
 }
 
-/// One record for each `group` of `len` items: the least of their even slots and the greatest of their odd ones.
+/// One record for each `group` of `len` items: each pair of slots has the least and the greatest of their spans.
 fn enclose(
     len: usize,
     group: usize,
     width: usize,
     slots: usize,
-    value: impl Fn(usize, usize) -> f64 + Sync,
+    span: impl Fn(usize, usize) -> (f64, f64) + Sync,
 ) -> Result<Blocks> {
     let mut blocks = Blocks::unset(len.div_ceil(group), width, slots);
     let (nodes, per_task) = (blocks.len, 16 * width);
     for_each(blocks.values_mut().chunks_mut((per_task * slots).max(1)).enumerate(), |(task, values)| {
-        for (place, out) in values.iter_mut().enumerate() {
-            let (block, slot, lane) = (place / width / slots, place / width % slots, place % width);
-            let node = (task * per_task + block * width + lane).min(nodes - 1);
-            let members = (node * group..len.min((node + 1) * group)).map(|k| value(k, slot));
-            *out = if slot % 2 == 0 {
-                members.fold(f64::INFINITY, f64::min)
-            } else {
-                members.fold(f64::NEG_INFINITY, f64::max)
-            };
+        for (block, values) in values.chunks_mut(width * slots).enumerate() {
+            for lane in 0..width {
+                let node = (task * per_task + block * width + lane).min(nodes - 1);
+                for slot in (0..slots).step_by(2) {
+                    let members = (node * group..len.min((node + 1) * group)).map(|k| span(k, slot / 2));
+                    (values[slot * width + lane], values[(slot + 1) * width + lane]) = members
+                        .fold((f64::INFINITY, f64::NEG_INFINITY), |all, one| (all.0.min(one.0), all.1.max(one.1)));
+                }
+            }
         }
         Ok(())
     })?;

@@ -74,8 +74,10 @@ fn run_blocks<S: Stage, V: Real, D: Dim>(
     steps: [usize; 2],
     out: &mut [V],
 ) -> bool {
+    // Most stages write one slot, and a division would take as long as the cheapest do.
+    let out_slots = if out.len() == count { 1 } else { out.len() / count };
     let mut failed = V::Mask::splat(false);
-    for (block, out) in out.chunks_exact_mut(out.len() / count).enumerate() {
+    for (block, out) in out.chunks_exact_mut(out_slots).enumerate() {
         S::run(Normal::new(first.d, &first.slots[block * steps[0]..]), &second[block * steps[1]..], setting, out);
         failed = failed | !out[0].is_finite();
     }
