@@ -15,6 +15,12 @@ pub(crate) fn zeros<T: bytemuck::Zeroable>(len: usize) -> Vec<T> {
     zeros
 }
 
+/// A longer `step` for tasks that fill `len` new items of so many doubles. Threads that first touch one huge page
+/// together would each clear it.
+pub(crate) fn whole_pages(step: usize, len: usize, doubles: usize) -> usize {
+    ((1 << 20) / doubles).min(len / 16).max(1).next_multiple_of(step)
+}
+
 /// Fails now if `len` doubles that will be needed later cannot be had.
 pub(crate) fn ensure_room(len: usize) {
     let mut probe = Vec::<f64>::new();

@@ -26,7 +26,7 @@ pub(crate) use matrix::{Matrix, View};
 pub(crate) use product::{gram, gram_of_product, product};
 pub(crate) use triangularize::triangularize;
 pub(crate) use tridiagonal::Tridiagonal;
-pub(crate) use vector::{Vector, dot, sum};
+pub(crate) use vector::{Vector, dot, least, sum};
 
 /// The rounding error of one operation, at most.
 pub(crate) const ROUNDING: f64 = f64::EPSILON / 2.0;

@@ -58,11 +58,7 @@ impl<V: Real, D: Dim> Vector<V, D> {
 
     #[inline(always)]
     pub fn smallest(&self) -> V {
-        let mut smallest = self[0];
-        for &value in &self[1..] {
-            smallest = smallest.min(value);
-        }
-        smallest
+        least(self)
     }
 
     /// Takes `other`'s entries in the chosen lanes.
@@ -107,6 +103,15 @@ pub(crate) fn sum<V: Real>(indices: Range<usize>, term: impl Fn(usize) -> V) -> 
         total += term(i);
     }
     total
+}
+
+#[inline(always)]
+pub(crate) fn least<V: Real>(values: &[V]) -> V {
+    let mut least = values[0];
+    for &value in &values[1..] {
+        least = least.min(value);
+    }
+    least
 }
 
 /// The inner product over the length of `x`.

@@ -48,7 +48,8 @@ pub(super) fn order(
     dim: usize,
     coordinate: impl Fn(usize, usize) -> f64 + Sync,
 ) -> Result<Vec<usize>> {
-    let (mut points, step) = (memory::zeros::<f64>(len * dim), task_len(4.0 * dim as f64));
+    let (mut points, step) =
+        (memory::zeros::<f64>(len * dim), memory::whole_pages(task_len(4.0 * dim as f64), len, dim));
     let (mut keyed, mut order) = (memory::zeros::<(f64, usize)>(len), memory::zeros(len));
     let (ordinary, last) = keyed.split_at_mut(len - apart.len());
     last.iter_mut().zip(apart).for_each(|(entry, &index)| entry.1 = index);

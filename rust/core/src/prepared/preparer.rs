@@ -112,8 +112,8 @@ impl Preparer {
         len: usize,
         index: impl Fn(usize) -> usize + Sync,
     ) -> Result<Blocks> {
-        let (mut blocks, step) = (self.unset(len), self.task_len(0.0));
-        let slots = blocks.slots;
+        let mut blocks = self.unset(len);
+        let (slots, step) = (blocks.slots, memory::whole_pages(self.task_len(0.0), len, blocks.slots));
         let outcome = for_each(ranges(len, step).zip(blocks.values_mut().chunks_mut(step * slots)), |(part, out)| {
             if self.fill(gaussians, part.len(), |k| index(part.start + k), out) { Ok(()) } else { Err(UNEXPLAINED) }
         });

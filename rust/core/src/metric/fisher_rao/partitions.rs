@@ -5,7 +5,7 @@
 //! after another. The minima of f lie near such points, and f there has a cheap estimate: a sum over the runs.
 
 use super::Fibre;
-use crate::linalg::{Matrix, Vector, sum};
+use crate::linalg::{Matrix, Vector, least, sum};
 use crate::simd::{Dim, Elementary, Mask, Real, carries_token, simd};
 
 /// A cut makes a well only if it removes the largest block of δδᵀ from K: the run before it must have this many times
@@ -22,6 +22,7 @@ pub(super) struct Partitions<V: Real, D: Dim> {
     ridges: Vector<V, D>,
     /// Entry (last, first) estimates f for the best partition with the run `first..=last`. It is infinite once taken.
     estimates: Matrix<V, D>,
+    row_least: Vector<V, D>,
     /// Where the run that ends at each axis begins in the best partition up to it, and the other way round.
     run_first: Vector<V, D>,
     run_last: Vector<V, D>,
@@ -39,13 +40,7 @@ impl<V: Real, D: Dim> Partitions<V, D> {
     /// The least estimate that is left.
     #[inline(always)]
     pub fn best_estimate(&self) -> V {
-        let mut best = V::splat(f64::INFINITY);
-        for last in 0..self.axes.d.get() {
-            for &estimate in &self.estimates.row(last)[..=last] {
-                best = best.min(estimate);
-            }
-        }
-        best
+        self.row_least.smallest()
     }
 
     /// Removes the partition that has this estimate, and returns it.
@@ -194,8 +189,9 @@ fn rank<V: Real, D: Dim>(fibre: &Fibre<V, D>, lanes: V::Mask) -> Option<Partitio
     let equal_means = sum(0..n, |i| t_squared(levels[i]));
     let estimates =
         Matrix::lower_from_fn(d, |last, first| equal_means + head[first] + excess[(last, first)] + tail[last]);
+    let row_least = Vector::from_fn(d, |last| least(&estimates.row(last)[..=last]));
     let ridges = Vector::from_fn(d, |i| weights[i] * (levels[i] + 2.0));
-    Some(Partitions { axes, ridges, estimates, run_first, run_last })
+    Some(Partitions { axes, ridges, estimates, row_least, run_first, run_last })
 }
 
 #[simd]
@@ -204,11 +200,16 @@ fn take<V: Real, D: Dim>(partitions: &mut Partitions<V, D>, best: V) -> Cuts<V, 
     let (d, n, same) = (partitions.axes.d, partitions.axes.d.get(), best.add_product(best.abs(), V::splat(1e-12)));
     let (mut begin, mut end) = (V::zero(), V::splat(n as f64));
     for last in 0..n {
-        for (first, estimate) in partitions.estimates.row_mut(last)[..=last].iter_mut().enumerate() {
+        if !(partitions.row_least[last].le(same) & best.is_finite()).any() {
+            continue;
+        }
+        let row = &mut partitions.estimates.row_mut(last)[..=last];
+        for (first, estimate) in row.iter_mut().enumerate() {
             let here = estimate.eq(best) & best.is_finite();
             (begin, end) = (here.select(V::splat(first as f64), begin), here.select(V::splat((last + 1) as f64), end));
             *estimate = estimate.le(same).select(V::splat(f64::INFINITY), *estimate);
         }
+        partitions.row_least[last] = least(row);
     }
     let mut cuts = Vector::<V, D>::zeros(d);
     for (right, left) in (1..n).zip((1..n).rev()) {
