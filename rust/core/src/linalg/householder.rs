@@ -5,10 +5,10 @@
 
 use super::Matrix;
 use super::matrix::split_rows;
-use super::table::Table;
+use super::table::{Table, entry};
 use super::vector::packet_count;
 use crate::runtime::checkpoint;
-use crate::simd::{Dim, Mask, Real, as_entries, as_entries_mut, as_packets_mut};
+use crate::simd::{Dim, Mask, Real, as_entries, as_packets_mut};
 
 /// A row whose square is below this needs no reflection. With a trace above [`SMALLEST_SIZE`], no vᵀMv underflows.
 const NEGLIGIBLE_ROW: f64 = 1e-200;
@@ -96,7 +96,7 @@ impl<V: Real, D: Dim> Work<'_, V, D> {
 
     #[inline(always)]
     fn entry(&mut self, vector: usize, i: usize) -> &mut V {
-        &mut as_entries_mut::<V>(&mut self.table[i / Self::PER_PACKET][vector..=vector])[i % Self::PER_PACKET]
+        entry(self.table, vector, i)
     }
 
     /// Clears row `last` but for the entry beside the diagonal. An update is `PENDING` from the second step on.

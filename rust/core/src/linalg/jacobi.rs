@@ -1,5 +1,7 @@
 //! One-sided Jacobi rotations. They find small singular values to full relative accuracy when rows differ in scale.
 
+use super::table::{Table, entry};
+use super::vector::packet_count;
 use super::{Matrix, NEGLIGIBLE_SQUARE, Vector, View, dense, dot, product};
 use crate::runtime::checkpoint;
 use crate::simd::{Dim, Elementary, Mask, Real, simd};
@@ -68,52 +70,47 @@ fn sweep<V: Real, D: Dim>(
         dense::rotate_to_eigenvectors(rows, last_column, follower.as_deref_mut(), cosine);
     }
     let negligible = (size.min(1.0) * enough.negligible).max(NEGLIGIBLE_SQUARE);
-    let settled_square = cosine.powi(4).max(1e-28);
+    let mut table = Table::<V, D>::unset(d);
+    let table = table.rows::<3>();
     for _ in 0..MAX_SWEEPS {
         if !active.any() {
             break;
         }
-        let [mut oblique, mut slightly_oblique, mut wide_turn] = [V::Mask::splat(false); 3];
-        each_pair(
+        let mut judge = Judge::new(active.select(scale, V::zero()).spread(), negligible.spread(), cosine);
+        each_round(
             d,
             #[inline(always)]
-            |i, j| {
-                let (x, y) = rows.two_rows_packets(i, j);
-                let [mut xx, mut yy, mut xy] = [V::Packet::splat(-0.0); 3];
-                for (&x, &y) in x.iter().zip(y.iter()) {
-                    (xx, yy, xy) = (xx.add_product(x, x), yy.add_product(y, y), xy.add_product(x, y));
+            |first, index_sum| {
+                let count = index_sum.div_ceil(2) - first;
+                for k in 0..count {
+                    let products = inner_products(rows, last_column, first + k, index_sum - first - k);
+                    for (column, product) in products.into_iter().enumerate() {
+                        *entry(table, column, k) = product;
+                    }
                 }
-                let (x_last, y_last) = (last_column[i], last_column[j]);
-                let xx = V::total(xx).add_product(x_last, x_last);
-                let yy = V::total(yy).add_product(y_last, y_last);
-                let xy = V::total(xy).add_product(x_last, y_last) * scale;
-                let present = xx.min(yy).gt(negligible);
-                let (xx, yy) = (xx * scale, yy * scale);
-                // Against a much longer row, even a tiny cosine is a large part of some entry of the short one.
-                let settled = (xx * yy)
-                    .min(xx.min(yy).square() * 1e6)
-                    .mul_add(V::splat(settled_square), V::splat(NEGLIGIBLE_SQUARE));
-                let turning = active & present & xy.square().gt(settled);
-                if !turning.any() {
-                    return;
+                for (k, pairs) in table[..packet_count::<V>(count)].iter_mut().enumerate() {
+                    let xy = V::keep_first(pairs[2], count - k * (V::Packet::WIDTH / V::WIDTH));
+                    (pairs[0], pairs[1]) = judge.rotation(pairs[0], pairs[1], xy);
                 }
-                oblique = oblique | (turning & xy.square().gt(xx * yy * cosine.powi(2)));
-                slightly_oblique = slightly_oblique | (turning & xy.square().gt(xx * yy * cosine.powi(3)));
-
-                let (cos, sin) = rotation(xx, yy, xy);
-                let (cos, sin) = (turning.select(cos, V::one()), turning.select(sin, V::zero()));
-                wide_turn = wide_turn | sin.square().gt(cosine);
-                rotate(x, y, cos.spread(), sin.spread());
-                last_column[i] = (cos * x_last).sub_product(sin, y_last);
-                last_column[j] = (cos * y_last).add_product(sin, x_last);
-                if let Some(follower) = &mut follower {
-                    let (x, y) = follower.two_rows_packets(i, j);
+                for k in 0..count {
+                    let (i, j, cos, sin) =
+                        (first + k, index_sum - first - k, *entry::<V, 3>(table, 0, k), *entry::<V, 3>(table, 1, k));
+                    if !sin.abs().gt(0.0).any() {
+                        continue;
+                    }
+                    let (x, y) = rows.two_rows_packets(i, j);
                     rotate(x, y, cos.spread(), sin.spread());
+                    let (x, y) = (last_column[i], last_column[j]);
+                    (last_column[i], last_column[j]) = ((cos * x).sub_product(sin, y), (cos * y).add_product(sin, x));
+                    if let Some(follower) = &mut follower {
+                        let (x, y) = follower.two_rows_packets(i, j);
+                        rotate(x, y, cos.spread(), sin.spread());
+                    }
                 }
             },
         );
         // Rows of equal length turn through wide angles, which carries errors into pairs that were already done.
-        active = oblique | (slightly_oblique & wide_turn);
+        active = V::in_any(judge.oblique) | (V::in_any(judge.slightly_oblique) & V::in_any(judge.wide_turn));
         if n == 2 {
             // One rotation is exact, unless it leaves a row so short that the other's rounding shows in it.
             let first = rows.view().row_norm_squared(0).add_product(last_column[0], last_column[0]);
@@ -123,26 +120,73 @@ fn sweep<V: Real, D: Dim>(
     Vector::from_fn(d, |i| rows.view().row_norm_squared(i).add_product(last_column[i], last_column[i]).only_if(!active))
 }
 
-/// By anti-diagonals, whose pairs share no row, so that their square roots and divisions overlap.
+/// The pairs (i, `index_sum` − i) from i = `first` on share no row, so their square roots and divisions can overlap.
 #[inline(always)]
-fn each_pair<D: Dim>(d: D, mut visit: impl FnMut(usize, usize)) {
+fn each_round<D: Dim>(d: D, mut round: impl FnMut(usize, usize)) {
     let n = d.get();
     if const { D::FIXED && D::SIZE <= 4 } {
-        return d.pairs().each(
+        return D::Pairs::each_below(
+            (2 * n).saturating_sub(3),
             #[inline(always)]
-            |k| {
-                let (i, j) = [(0, 1), (0, 2), (1, 2), (0, 3), (1, 3), (2, 3)][k];
-                visit(i, j);
-            },
+            |k| round((k + 2).saturating_sub(n), k + 1),
         );
     }
     for index_sum in 1..2 * n - 2 {
         if n > 32 && index_sum % 8 == 0 {
             checkpoint();
         }
-        for i in index_sum.saturating_sub(n - 1)..index_sum.div_ceil(2) {
-            visit(i, index_sum - i);
+        round(index_sum.saturating_sub(n - 1), index_sum);
+    }
+}
+
+/// x·x, y·y and x·y for the rows `i < j`.
+#[inline(always)]
+fn inner_products<V: Real, D: Dim>(rows: &mut Matrix<V, D>, last_column: &[V], i: usize, j: usize) -> [V; 3] {
+    let (x, y) = rows.two_rows_packets(i, j);
+    let [mut xx, mut yy, mut xy] = [V::Packet::splat(-0.0); 3];
+    for (&x, &y) in x.iter().zip(y.iter()) {
+        (xx, yy, xy) = (xx.add_product(x, x), yy.add_product(y, y), xy.add_product(x, y));
+    }
+    let (x, y) = (last_column[i], last_column[j]);
+    [V::total(xx).add_product(x, x), V::total(yy).add_product(y, y), V::total(xy).add_product(x, y)]
+}
+
+/// Chooses the rotations of one sweep, and notes what they say about the next.
+struct Judge<P: Real> {
+    /// Zero in the lanes that are frozen.
+    scale: P,
+    negligible: P,
+    cosine: f64,
+    oblique: P::Mask,
+    slightly_oblique: P::Mask,
+    wide_turn: P::Mask,
+}
+
+impl<P: Real> Judge<P> {
+    #[inline(always)]
+    fn new(scale: P, negligible: P, cosine: f64) -> Self {
+        let [oblique, slightly_oblique, wide_turn] = [P::Mask::splat(false); 3];
+        Self { scale, negligible, cosine, oblique, slightly_oblique, wide_turn }
+    }
+
+    /// The cosine and sine to turn rows with these inner products by.
+    #[inline(always)]
+    fn rotation(&mut self, xx: P, yy: P, xy: P) -> (P, P) {
+        let (present, cosine) = (xx.min(yy).gt(self.negligible), self.cosine);
+        let (xx, yy, xy) = (xx * self.scale, yy * self.scale, xy * self.scale);
+        // Against a much longer row, even a tiny cosine is a large part of some entry of the short one.
+        let settled = (xx * yy)
+            .min(xx.min(yy).square() * 1e6)
+            .mul_add(P::splat(cosine.powi(4).max(1e-28)), P::splat(NEGLIGIBLE_SQUARE));
+        let turning = present & xy.square().gt(settled);
+        if !turning.any() {
+            return (P::one(), P::zero());
         }
+        self.oblique = self.oblique | (turning & xy.square().gt(xx * yy * cosine.powi(2)));
+        self.slightly_oblique = self.slightly_oblique | (turning & xy.square().gt(xx * yy * cosine.powi(3)));
+        let (cos, sin) = rotation(xx, yy, xy);
+        self.wide_turn = self.wide_turn | (turning & sin.square().gt(cosine));
+        (turning.select(cos, P::one()), turning.select(sin, P::zero()))
     }
 }
 

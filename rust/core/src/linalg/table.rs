@@ -1,7 +1,7 @@
 //! Scratch for a few vectors that are walked together. Interleaved, they need one pointer and one bounds check.
 
 use super::vector::packet_count;
-use crate::simd::{Dim, Real, Storage, TABLE_COLUMNS, as_packets_mut};
+use crate::simd::{Dim, Real, Storage, TABLE_COLUMNS, as_entries_mut, as_packets_mut};
 
 pub(super) struct Table<V: Real, D: Dim> {
     storage: D::Table<V>,
@@ -20,4 +20,15 @@ impl<V: Real, D: Dim> Table<V, D> {
         const { assert!(COLUMNS <= TABLE_COLUMNS) };
         &mut as_packets_mut(self.storage.values_mut()).as_chunks_mut().0[..packet_count::<V>(self.d.get())]
     }
+}
+
+/// Entry `i` of the vector in one column of a table's rows.
+#[inline(always)]
+pub(super) fn entry<V: Real, const COLUMNS: usize>(
+    rows: &mut [[V::Packet; COLUMNS]],
+    column: usize,
+    i: usize,
+) -> &mut V {
+    let per_packet = V::Packet::WIDTH / V::WIDTH;
+    &mut as_entries_mut::<V>(&mut rows[i / per_packet][column..=column])[i % per_packet]
 }

@@ -130,6 +130,7 @@ unsafe impl<S: Isa> Real for Native<S> {
         fn bits_as_exponent(self) -> Self => Self(S::f64s::from_bits(self.0.to_bits() << 52));
         fn spread(self) -> Self => self;
         fn total(packet: Self) -> Self => packet;
+        fn in_any(chosen: Self::Mask) -> Self::Mask => chosen;
         fn keep_first(packet: Self, _count: usize) -> Self => packet;
     }
 }
@@ -155,6 +156,7 @@ unsafe impl<T: Real> Real for Twin<T> {
         fn bits_as_exponent(self) -> Self => Self(self.0.bits_as_exponent(), self.1.bits_as_exponent());
         fn spread(self) -> Self => self;
         fn total(packet: Self) -> Self => packet;
+        fn in_any(chosen: Self::Mask) -> Self::Mask => chosen;
         fn keep_first(packet: Self, _count: usize) -> Self => packet;
     }
 }

@@ -65,6 +65,7 @@ unsafe impl<S: Isa> Real for Single<S> {
         fn bits_as_exponent(self) -> Self => f64::from_bits(self.0.to_bits() << 52).into();
         fn spread(self) -> Native<S> => self.0.into();
         fn total(packet: Native<S>) -> Self => packet.0.reduce_sum().into();
+        fn in_any(chosen: <Native<S> as Real>::Mask) -> bool => chosen.any();
     }
 
     #[inline(always)]
