@@ -96,6 +96,21 @@ def diagonal_distances(variances0, variances1, shift):
     return {metric: float(value) for metric, value in distances.items()}
 
 
+@mpmath.workprec(400)
+def factor_distances(a, b):
+    """Two distances between Gaussians that are given as (mean, Cholesky factor)."""
+    (m0, l0), (m1, l1) = ([mpmath.matrix(part.tolist()) for part in side] for side in (a, b))
+    d, delta, middle = l0.rows, m1 - m0, (l0 * l0.T + l1 * l1.T) / 2
+    log_ratio = mpmath.log(mpmath.det(middle) / abs(mpmath.det(l0) * mpmath.det(l1)))
+    relative = mpmath.eye(d + 1)
+    relative[:d, :d], relative[:d, d] = l0**-1 * l1, l0**-1 * delta
+    logs = [2 * mpmath.log(value) for value in mpmath.svd_r(relative, compute_uv=False)]
+    return {
+        "bhattacharyya": float((delta.T * middle**-1 * delta)[0] / 8 + log_ratio / 2),
+        "calvo_oller": float(mpmath.sqrt(sum(x**2 for x in logs) / 2)),
+    }
+
+
 def point(a, b, t, curve):
     """The mean and covariance at `t` on any curve but the Fisher-Rao geodesic."""
     m0, c0, m1, c1 = a.means, a.covariances, b.means, b.covariances

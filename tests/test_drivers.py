@@ -43,6 +43,14 @@ def test_results_ignore_batch_length_and_neighbouring_lanes(d, metric, rng):
         assert_array_equal(gg.distance(a[chosen], b[chosen], metric), alone[chosen])
 
 
+@pytest.mark.parametrize("metric", ["hilbert", "calvo_oller", "wasserstein"])
+@pytest.mark.parametrize("d", [2, 3, 4, 9, 10, 11, 12])
+def test_long_runs_give_the_same_results_as_short_ones(d, metric):
+    a, b = varied_gaussians(20, d, 1), varied_gaussians(320, d, 1)
+    pieces = [gg.cdist(a, b[start : start + 10], metric) for start in range(0, 320, 10)]
+    assert_array_equal(gg.cdist(a, b, metric), np.hstack(pieces))
+
+
 @pytest.mark.parametrize("metric", METRICS)
 @pytest.mark.parametrize(("d", "n"), [(2, 400), (5, 120), (12, 40), (DENSE, 5)])
 def test_results_ignore_the_thread_count(d, n, metric):

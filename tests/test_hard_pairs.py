@@ -3,6 +3,7 @@
 import gaussgeo as gg
 import numpy as np
 import pytest
+import reference
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy.optimize import minimize
 from support import DENSE, METRICS, random_gaussians
@@ -51,6 +52,24 @@ def test_wasserstein_takes_singular_covariances_rounded_to_float32(d, rank, rng)
     rounded = (roots @ roots.swapaxes(1, 2)).astype(np.float32)
     found = gg.distance((np.zeros(d), rounded), (np.zeros(d), np.zeros((d, d))), "wasserstein")
     assert_allclose(found, np.linalg.norm(roots, axis=(1, 2)), rtol=1e-4)
+
+
+@pytest.mark.parametrize("d", [3, 4, 10])
+def test_bhattacharyya_when_two_moderate_pivots_hide_a_thin_axis(d, rng):
+    for _ in range(10):
+        factor = np.eye(d)
+        factor[-2, -3:-1], factor[-1, -2:] = [1, rng.uniform(7e-3, 1e-2)], [1, rng.uniform(7e-3, 1e-2)]
+        a, b = (np.zeros(d), factor), (rng.normal(size=d), factor * rng.uniform(0.5, 2, d))
+        found = gg.distance(gg.Gaussians.from_cholesky(*a), gg.Gaussians.from_cholesky(*b), "bhattacharyya")
+        assert_allclose(found, reference.factor_distances(a, b)["bhattacharyya"], rtol=1e-10)
+
+
+@pytest.mark.parametrize("d", [2, 3, 4])
+def test_calvo_oller_when_neither_direction_shows_the_middle_eigenvalues(d, rng):
+    for _ in range(20):
+        a, b = ((1e5 * rng.normal(size=d), np.linalg.cholesky(g.covariances)) for g in random_gaussians(2, d, rng))
+        found = gg.distance(gg.Gaussians.from_cholesky(*a), gg.Gaussians.from_cholesky(*b), "calvo_oller")
+        assert_allclose(found, reference.factor_distances(a, b)["calvo_oller"], rtol=1e-10)
 
 
 def test_the_calvo_oller_centroid_of_distant_gaussians_is_the_lowest_minimum():
