@@ -40,6 +40,7 @@ def threaded_calls(n):
         "`pdist`, `hilbert`, 50n pairs": (gg.pdist, [a[:side], "hilbert"], {}),
         "`spd.distance`": (gg.spd.distance, [a.covariances, b.covariances], {}),
         "`spd.cdist`, 100n pairs": (gg.spd.cdist, [a.covariances[:side], b.covariances[:side]], {}),
+        "`spd.pdist`, 50n pairs": (gg.spd.pdist, [a.covariances[:side]], {}),
         "`fisher_rao_bounds`": (gg.fisher_rao_bounds, [a, b], {}),
         "`geodesic`, the midpoint": (gg.geodesic, [a, b, 0.5], {}),
         "`log`": (gg.log, [a, b], {}),
@@ -62,7 +63,12 @@ def threaded_calls(n):
 def conversions(n):
     g = normals(n, 3)
     splat, embedded = g.to_scale_rotation(), gg.embed(g)
+    factors, variances = np.linalg.cholesky(g.covariances), np.einsum("nii->ni", g.covariances)
     return {
+        "`Gaussians`": seconds(gg.Gaussians, g.means, g.covariances),
+        "`from_cholesky`": seconds(gg.Gaussians.from_cholesky, g.means, factors),
+        "`from_precision`": seconds(gg.Gaussians.from_precision, g.means, g.covariances),
+        "`from_diagonal`": seconds(gg.Gaussians.from_diagonal, g.means, variances),
         "`embed`": seconds(gg.embed, g),
         "`unembed`": seconds(gg.unembed, embedded),
         "`to_scale_rotation`": seconds(g.to_scale_rotation),
@@ -96,7 +102,7 @@ def neighbors(data):
         return [f"`{metric}`", show(whole), times(whole / means_only), times(whole / part)]
 
     header = ["8 nearest of 500,000 splats", "Time", f"Over `cKDTree` ({show(means_only)})", "Over a tenth of them"]
-    table(header, map(row, ["hilbert", "fisher_rao", "wasserstein"]))
+    table(header, map(row, ["hilbert", "fisher_rao", "wasserstein", "bhattacharyya", "kl"]))
 
 
 def scans(data):
