@@ -4,7 +4,7 @@ use super::product::tile;
 use super::table::Table;
 use super::vector::packet_count;
 use super::{Matrix, Vector, View, dense, dot};
-use crate::simd::{Dim, Mask, Real, Strided, WIDEST, as_entries_mut, as_packets};
+use crate::simd::{Dim, Mask, Real, Strided, as_entries_mut, as_packets};
 
 /// Beyond this size, faer's blocked factorisation is the faster.
 const BLOCKED_BEYOND: usize = 448;
@@ -31,11 +31,8 @@ pub(crate) fn eliminate<V: Real, D: Dim>(
             #[inline(always)]
             |j| work.panel::<1, 1>(j, table.rows()),
         );
-    } else if const { V::Packet::REGISTERS >= 16 || V::WIDTH == WIDEST } {
-        // The panels decide the rounding, so a wide back end has those of its narrow one.
-        work.panels::<3>(&mut table);
     } else {
-        work.panels::<2>(&mut table);
+        work.panels::<3>(&mut table);
     }
     reciprocals
 }
@@ -134,9 +131,10 @@ impl<V: Real, D: Dim> Elimination<'_, V, D> {
         before: Strided<V::Packet, WIDTH>,
         within: &[[V; WIDTH]; WIDTH],
     ) {
-        let rest = self.remainder::<ROWS, WIDTH>(i, j, before);
+        let (rest, stride) = (self.remainder::<ROWS, WIDTH>(i, j, before), self.d.stride::<V>());
+        let rows = &mut self.t[i * stride..][..ROWS * stride];
         for (r, &row) in rest.iter().enumerate() {
-            self.t[(i + r) * self.d.stride::<V>() + j..][..WIDTH].copy_from_slice(&finish(row, within));
+            rows[r * stride + j..][..WIDTH].copy_from_slice(&finish(row, within));
         }
     }
 
@@ -144,7 +142,7 @@ impl<V: Real, D: Dim> Elimination<'_, V, D> {
     #[inline(always)]
     fn finished<const ROWS: usize>(&self, i: usize, count: usize) -> Strided<'_, V::Packet, ROWS> {
         let stride = packet_count::<V>(self.d.stride::<V>());
-        Strided::new(as_packets(self.t), i * stride, (stride, 1), count)
+        Strided::new(&as_packets(self.t)[i * stride..][..ROWS * stride], 0, (stride, 1), count)
     }
 
     /// A tile of A, less what the columns before `j` account for.
@@ -157,10 +155,12 @@ impl<V: Real, D: Dim> Elimination<'_, V, D> {
     ) -> [[V; WIDTH]; ROWS] {
         let totals = tile(self.finished::<ROWS>(i, before.len()), before, |packet| packet);
         let (stride, mut rest) = (self.d.stride::<V>(), [[V::zero(); WIDTH]; ROWS]);
-        let part = |values| Strided::<V, ROWS>::new(values, i * stride + j, (stride, 1), WIDTH);
+        // With the rows cut out first, the other bounds checks are the same for every tile of a panel.
+        let rows = i * stride..(i + ROWS) * stride;
+        let part = |values| Strided::<V, ROWS>::new(values, j, (stride, 1), WIDTH);
         let (first, second) = match self.terms {
-            Some([first, second]) => (part(first.values), Some(part(second.values))),
-            None => (part(self.t), None),
+            Some([first, second]) => (part(&first.values[rows.clone()]), Some(part(&second.values[rows]))),
+            None => (part(&self.t[rows]), None),
         };
         for r in 0..ROWS {
             for c in 0..WIDTH {

@@ -63,7 +63,7 @@ fn multiply<V: Real, D: Dim>(a: View<V, D>, b: View<V, D>, lower_only: bool) -> 
                 }
             },
         );
-    } else if V::REGISTERS >= 16 && a.d.get() >= 3 {
+    } else if a.d.get() >= 3 {
         multiply_in_tiles::<V, D, 3, 3>(&mut c, a, b, lower_only);
     } else if a.d.get() >= 2 {
         multiply_in_tiles::<V, D, 2, 2>(&mut c, a, b, lower_only);
@@ -80,12 +80,34 @@ pub(super) fn tile<T: Copy, P: Real, const ROWS: usize, const COLUMNS: usize>(
     columns: Strided<P, COLUMNS>,
     widen: impl Fn(T) -> P,
 ) -> [[P; COLUMNS]; ROWS] {
+    if const { ROWS * COLUMNS + 4 <= P::REGISTERS || ROWS * COLUMNS == 1 } {
+        return sum_products(rows, columns, widen, |column| column);
+    }
+    // There are too few registers for all the lanes at once.
+    let first = sum_products(rows, columns, |x| widen(x).halves()[0], |column| column.halves()[0]);
+    let second = sum_products(rows, columns, |x| widen(x).halves()[1], |column| column.halves()[1]);
+    let mut totals = [[P::zero(); COLUMNS]; ROWS];
+    for i in 0..ROWS {
+        for j in 0..COLUMNS {
+            totals[i][j] = P::from_halves([first[i][j], second[i][j]]);
+        }
+    }
+    totals
+}
+
+#[inline(always)]
+fn sum_products<T: Copy, U: Copy, P: Real, const ROWS: usize, const COLUMNS: usize>(
+    rows: Strided<T, ROWS>,
+    columns: Strided<U, COLUMNS>,
+    from_row: impl Fn(T) -> P,
+    from_column: impl Fn(U) -> P,
+) -> [[P; COLUMNS]; ROWS] {
     let mut totals = [[P::splat(-0.0); COLUMNS]; ROWS];
     for k in 0..rows.len().min(columns.len()) {
         for (i, totals) in totals.iter_mut().enumerate() {
-            let x = widen(rows.get(i, k));
+            let x = from_row(rows.get(i, k));
             for (j, total) in totals.iter_mut().enumerate() {
-                *total = total.add_product(x, columns.get(j, k));
+                *total = total.add_product(x, from_column(columns.get(j, k)));
             }
         }
     }

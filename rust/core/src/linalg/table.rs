@@ -1,7 +1,7 @@
 //! Scratch for a few vectors that are walked together. Interleaved, they need one pointer and one bounds check.
 
 use super::vector::packet_count;
-use crate::simd::{Dim, Real, Storage, TABLE_COLUMNS, as_entries_mut, as_packets_mut};
+use crate::simd::{Dim, Real, Storage, TABLE_COLUMNS, align_spills, as_entries_mut, as_packets_mut};
 
 pub(super) struct Table<V: Real, D: Dim> {
     storage: D::Table<V>,
@@ -11,6 +11,8 @@ pub(super) struct Table<V: Real, D: Dim> {
 impl<V: Real, D: Dim> Table<V, D> {
     #[inline(always)]
     pub fn unset(d: D) -> Self {
+        // The loops that walk a table are those that run out of registers.
+        align_spills::<V>();
         Self { storage: Storage::reserve(d.stride::<V>() * TABLE_COLUMNS), d }
     }
 

@@ -113,9 +113,9 @@ impl Measure {
     /// Whether a [wide](Backend::widened) back end is the faster.
     pub fn gains_from_width(self, dim: usize) -> bool {
         match self {
-            Self::Gaussian(Metric::Hilbert) => matches!(dim, 2..=4),
-            Self::Gaussian(Metric::CalvoOller) | Self::Spd(_) => matches!(dim, 2..=4 | 9..=12),
-            Self::Gaussian(Metric::Wasserstein) => matches!(dim, 3..=4 | 9..=12),
+            Self::Gaussian(Metric::Hilbert) | Self::Spd(_) => matches!(dim, 2..=4),
+            Self::Gaussian(Metric::CalvoOller) => matches!(dim, 2..=3),
+            Self::Gaussian(Metric::Wasserstein) => dim == 3,
             _ => false,
         }
     }

@@ -1,6 +1,7 @@
 //! Aligned storage, and views of doubles as lanes.
 
 use std::cell::RefCell;
+use std::mem::MaybeUninit;
 use std::ops::{Deref, DerefMut};
 
 use super::Real;
@@ -21,6 +22,13 @@ pub(crate) fn prefer_huge_pages<T>(values: &mut [T]) {
             libc::madvise(start.add(skipped).cast(), (size_of_val(values) - skipped) & !0xffff, libc::MADV_HUGEPAGE)
         };
     }
+}
+
+/// Aligns the frame of the function that it is inlined into. LLVM does so only for variables, and the vectors that it
+/// spills from registers would straddle cache lines.
+#[inline(always)]
+pub(crate) fn align_spills<V: Real>() {
+    std::hint::black_box(&MaybeUninit::<V>::uninit());
 }
 
 thread_local! {

@@ -1,5 +1,7 @@
 //! Matrix sizes: known at compile time for the smallest, so that their loops unroll and their entries stay in registers.
 
+use std::ops::Range;
+
 use super::buffer::LINE;
 use super::{Pooled, Real};
 
@@ -46,6 +48,22 @@ pub(crate) trait Dim: Copy + 'static {
         unrolled!(0 1 2 3 4 5 6 7 8);
         if const { !Self::FIXED } {
             for index in 0..end {
+                step(index);
+            }
+        }
+    }
+
+    /// The same for a step that is too long to copy for any but the smallest sizes.
+    #[inline(always)]
+    fn each_in(indices: Range<usize>, mut step: impl FnMut(usize)) {
+        if const { Self::FIXED && Self::SIZE <= 3 } {
+            Self::each_below(
+                indices.len(),
+                #[inline(always)]
+                |k| step(indices.start + k),
+            );
+        } else {
+            for index in indices {
                 step(index);
             }
         }

@@ -68,11 +68,32 @@ impl fmt::Display for SimdLevel {
 
 #[cfg(target_arch = "x86_64")]
 mod isa {
+    use std::arch::x86_64::__m256d;
+
+    use fearless_simd::SimdInto;
     pub use fearless_simd::x86::{Avx2, Avx512, Sse2 as Baseline};
 
     impl super::Isa for Avx2 {
         const HAS_FMA: bool = true;
+
+        /// LLVM would turn a selection that is stored back into a masked store, which is very slow on Zen 3 and before.
+        #[inline(always)]
+        fn selected(value: Self::f64s) -> Self::f64s {
+            opaque(value.simd, value.into()).simd_into(value.simd)
+        }
     }
+
+    fearless_simd::kernel!(
+        #[inline(always)]
+        fn opaque(_token: Avx2, value: __m256d) -> __m256d {
+            let mut value = value;
+            // SAFETY: there is no instruction, only a register that the compiler must assume to have changed.
+            unsafe {
+                std::arch::asm!("/* {0} */", inout(ymm_reg) value, options(pure, nomem, nostack, preserves_flags))
+            };
+            value
+        }
+    );
 
     impl super::Isa for Avx512 {
         const HAS_FMA: bool = true;
@@ -146,10 +167,11 @@ impl Backend {
         Self { width, stride: row_stride(self.dim, width), ..self }
     }
 
-    /// With four vectors side by side instead of two, if the CPU has the registers. That hides more of the latency of
-    /// a small eigenvalue iteration, and changes no result.
+    /// With four vectors side by side instead of two, where that is compiled. It hides more of the latency of a small
+    /// eigenvalue problem, and changes no result.
     pub fn widened(self) -> Self {
-        Self { wide: self.level == SimdLevel::Avx512 && self.dim < DENSE_FROM, ..self }.laid_out()
+        let wide = matches!(self.level, SimdLevel::Avx2 | SimdLevel::Avx512) && (2..=4).contains(&self.dim);
+        Self { wide, ..self }.laid_out()
     }
 
     pub fn visit<T: Visitor>(self) -> T::Output {
@@ -159,6 +181,8 @@ impl Backend {
             SimdLevel::Avx512 if const { T::WIDE } && self.wide => visit_wide::<T, isa::Avx512>(self.dim),
             #[cfg(target_arch = "x86_64")]
             SimdLevel::Avx512 => visit_size::<T, isa::Avx512>(self.dim),
+            #[cfg(target_arch = "x86_64")]
+            SimdLevel::Avx2 if const { T::WIDE } && self.wide => visit_wide::<T, isa::Avx2>(self.dim),
             #[cfg(target_arch = "x86_64")]
             SimdLevel::Avx2 => visit_size::<T, isa::Avx2>(self.dim),
             _ => visit_size::<T, isa::Baseline>(self.dim),
@@ -185,6 +209,10 @@ fn visit_size<T: Visitor, S: Isa>(dim: usize) -> T::Output {
 
 #[cfg(target_arch = "x86_64")]
 fn visit_wide<T: Visitor, S: Isa>(dim: usize) -> T::Output {
-    fixed_sizes!(T, Twin<Twin<Native<S>>>, dim, true, 2 3 4);
-    T::visit::<Twin<Twin<Native<S>>>, usize>()
+    fixed_sizes!(T, Twin<Twin<Native<S>>>, dim, true, 2 3);
+    if const { T::FIXED_UP_TO >= 4 && !cfg!(debug_assertions) } {
+        T::visit::<Twin<Twin<Native<S>>>, Fixed<4>>()
+    } else {
+        T::visit::<Twin<Twin<Native<S>>>, usize>()
+    }
 }

@@ -95,7 +95,8 @@ impl<S: Isa> Mask<Native<S>> for NativeMask<S> {
         fn splat(value: bool) -> Self => Self(SimdMask::splat(<S as Isa>::token(), value));
         fn any(self) -> bool => self.0.any_true();
         fn count(self) -> u32 => self.0.to_bitmask().count_ones();
-        fn select(self, yes: Native<S>, no: Native<S>) -> Native<S> => Native(self.0.select(yes.0, no.0));
+        fn select(self, yes: Native<S>, no: Native<S>) -> Native<S> =>
+            Native(S::selected(self.0.select(yes.0, no.0)));
     }
 }
 
@@ -115,6 +116,7 @@ unsafe impl<S: Isa> Real for Native<S> {
     const REGISTERS: usize = if Self::WIDTH == 8 || cfg!(target_arch = "aarch64") { 32 } else { 16 };
     type Mask = NativeMask<S>;
     type Packet = Self;
+    type Half = Self;
 
     inlined! {
         fn splat(value: f64) -> Self => Self(SimdBase::splat(<S as Isa>::token(), value));
@@ -128,6 +130,8 @@ unsafe impl<S: Isa> Real for Native<S> {
         fn eq(self, other: impl Into<Self>) -> Self::Mask => NativeMask(self.0.simd_eq(other.into().0));
         fn exponent_bits(self) -> Self => Self(S::f64s::from_bits((self.0.to_bits() >> 52) | INTEGER_BIAS.to_bits()));
         fn bits_as_exponent(self) -> Self => Self(S::f64s::from_bits(self.0.to_bits() << 52));
+        fn halves(self) -> [Self; 2] => [self; 2];
+        fn from_halves(halves: [Self; 2]) -> Self => halves[0];
         fn spread(self) -> Self => self;
         fn total(packet: Self) -> Self => packet;
         fn in_any(chosen: Self::Mask) -> Self::Mask => chosen;
@@ -141,6 +145,7 @@ unsafe impl<T: Real> Real for Twin<T> {
     const REGISTERS: usize = T::REGISTERS / 2;
     type Mask = Twin<T::Mask>;
     type Packet = Self;
+    type Half = T;
 
     inlined! {
         fn splat(value: f64) -> Self => Self(T::splat(value), T::splat(value));
@@ -154,6 +159,8 @@ unsafe impl<T: Real> Real for Twin<T> {
         fn eq(self, other: impl Into<Self>) -> Self::Mask => { let x = other.into(); Twin(self.0.eq(x.0), self.1.eq(x.1)) };
         fn exponent_bits(self) -> Self => Self(self.0.exponent_bits(), self.1.exponent_bits());
         fn bits_as_exponent(self) -> Self => Self(self.0.bits_as_exponent(), self.1.bits_as_exponent());
+        fn halves(self) -> [T; 2] => [self.0, self.1];
+        fn from_halves(halves: [T; 2]) -> Self => Self(halves[0], halves[1]);
         fn spread(self) -> Self => self;
         fn total(packet: Self) -> Self => packet;
         fn in_any(chosen: Self::Mask) -> Self::Mask => chosen;

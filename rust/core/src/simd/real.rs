@@ -15,6 +15,12 @@ pub(super) trait Isa: Simd {
         // private to `simd`, and `Backend::visit` names them only for a level that was detected.
         unsafe { std::mem::zeroed() }
     }
+
+    /// The result of a selection, as the optimiser may see it.
+    #[inline(always)]
+    fn selected(value: Self::f64s) -> Self::f64s {
+        value
+    }
 }
 
 /// One truth value per lane of `V`.
@@ -55,6 +61,8 @@ pub(crate) unsafe trait Real:
     type Mask: Mask<Self>;
     /// Neighbouring entries of a row, taken together: several for the dense back end, otherwise one.
     type Packet: Real;
+    /// Half of the lanes.
+    type Half: Real;
 
     fn splat(value: f64) -> Self;
     fn sqrt(self) -> Self;
@@ -71,6 +79,10 @@ pub(crate) unsafe trait Real:
     fn exponent_bits(self) -> Self;
     /// The last bits, moved into the exponent field.
     fn bits_as_exponent(self) -> Self;
+
+    /// The same one twice, if there is only one vector.
+    fn halves(self) -> [Self::Half; 2];
+    fn from_halves(halves: [Self::Half; 2]) -> Self;
 
     /// A packet with this value in every entry.
     fn spread(self) -> Self::Packet;

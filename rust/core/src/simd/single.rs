@@ -50,6 +50,7 @@ unsafe impl<S: Isa> Real for Single<S> {
     const REGISTERS: usize = 16;
     type Mask = bool;
     type Packet = Native<S>;
+    type Half = Self;
 
     inlined! {
         fn splat(value: f64) -> Self => Self(value, PhantomData);
@@ -63,6 +64,8 @@ unsafe impl<S: Isa> Real for Single<S> {
         fn eq(self, other: impl Into<Self>) -> bool => self.0 == other.into().0;
         fn exponent_bits(self) -> Self => f64::from_bits((self.0.to_bits() >> 52) | INTEGER_BIAS.to_bits()).into();
         fn bits_as_exponent(self) -> Self => f64::from_bits(self.0.to_bits() << 52).into();
+        fn halves(self) -> [Self; 2] => [self; 2];
+        fn from_halves(halves: [Self; 2]) -> Self => halves[0];
         fn spread(self) -> Native<S> => self.0.into();
         fn total(packet: Native<S>) -> Self => packet.0.reduce_sum().into();
         fn in_any(chosen: <Native<S> as Real>::Mask) -> bool => chosen.any();
