@@ -23,7 +23,7 @@ CASES = json.loads((TESTS / "distances.json").read_text())
 
 # Both sides of every size at which the kernels, or the libraries under them, change method.
 DENSE = gg._core.DENSE_FROM
-SIZES = sorted({*range(1, 13), 16, 17, 32, 33, DENSE - 1, DENSE, 128, 129})
+SIZES = sorted({*range(1, 13), 16, 17, 32, 33, 34, DENSE - 1, DENSE, 128, 129})
 
 
 def random_gaussians(shape, d, seed=0, spread=1.0):

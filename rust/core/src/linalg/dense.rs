@@ -3,21 +3,20 @@
 use faer::diag::Diag;
 use faer::dyn_stack::{MemBuffer, MemStack};
 use faer::linalg::cholesky::llt::factor::{cholesky_in_place, cholesky_in_place_scratch};
-use faer::linalg::evd::{ComputeEigenvectors, self_adjoint_evd, self_adjoint_evd_scratch};
+use faer::linalg::evd::{ComputeEigenvectors, SelfAdjointEvdParams, self_adjoint_evd, self_adjoint_evd_scratch};
 use faer::linalg::matmul::triangular::{BlockStructure, matmul};
 use faer::linalg::triangular_inverse::invert_lower_triangular;
-use faer::{Accum, MatMut, MatRef, Par};
+use faer::{Accum, MatMut, MatRef, Par, Spec};
 
 use super::matrix::Shape;
-use super::{Matrix, Vector, View, gram, product};
+use super::{Matrix, View};
 use crate::runtime::{checkpoint, ranges};
-use crate::simd::{Dim, Mask, Real, as_scalars, as_scalars_mut, simd};
+use crate::simd::{Dim, Real, as_scalars, as_scalars_mut};
 
 /// Full products above this size are made in bands of rows, to be interruptible.
 const BAND: usize = 512;
 /// faer's eigensolver cannot be interrupted, and beyond this size it takes too long for that.
-const LARGEST_EIGENPROBLEM: usize = 768;
-const UNEQUAL_SQUARES: f64 = 1e10;
+pub(super) const LARGEST_EIGENPROBLEM: usize = 768;
 
 fn borrow<'a, V: Real, D: Dim>(a: View<'a, V, D>) -> (MatRef<'a, f64>, BlockStructure) {
     let n = a.d.get();
@@ -70,42 +69,18 @@ pub(super) fn invert_lower<V: Real, D: Dim>(inverse: &mut Matrix<V, D>, l: View<
     invert_lower_triangular(borrow_mut(inverse), borrow(l).0, Par::Seq);
 }
 
-/// Does nearly all the work of Jacobi's rotations at once, with the eigenvectors of the rows' inner products.
-/// It leaves rows alone that are orthogonal to within `cosine`, or so unequal that mixing them would lose digits.
-#[simd]
-pub(super) fn rotate_to_eigenvectors<V: Real, D: Dim>(
-    rows: &mut Matrix<V, D>,
-    last_column: &mut Vector<V, D>,
-    follower: Option<&mut Matrix<V, D>>,
-    cosine: f64,
-) {
-    let d = rows.d;
-    let squares = Vector::from_fn(d, |i| rows.view().row_norm_squared(i).add_product(last_column[i], last_column[i]));
-    let comparable = squares.largest().lt(squares.smallest() * UNEQUAL_SQUARES) & squares.smallest().gt(1e-200);
-    if d.get() > LARGEST_EIGENPROBLEM || !comparable.any() {
-        return;
-    }
-    let (mut inner, scale, mut oblique) = (gram(rows.view()), squares.largest().recip(), V::Mask::splat(false));
-    inner.update(|i, j, entry| entry.add_product(last_column[i], last_column[j]) * scale);
-    for i in 0..d.get() {
-        for j in 0..i {
-            oblique = oblique | inner[(i, j)].square().gt(inner[(i, i)] * inner[(j, j)] * cosine.powi(2));
-        }
-    }
-    let mut vectors = Matrix::unset(d);
-    if oblique.any() && eigenvectors(borrow(inner.view()).0, borrow_mut(&mut vectors).transpose_mut()) {
-        *rows = product(vectors.view(), rows.view());
-        *last_column = vectors.view().apply(last_column);
-        follower.into_iter().for_each(|follower| *follower = product(vectors.view(), follower.view()));
-    }
+/// Fills the rows of `vectors` from the lower half of a symmetric matrix, and returns whether that converged.
+pub(super) fn eigenvectors<V: Real, D: Dim>(a: View<V, D>, vectors: &mut Matrix<V, D>) -> bool {
+    eigenvectors_of_doubles(borrow(a).0, borrow_mut(vectors).transpose_mut())
 }
 
-fn eigenvectors(a: MatRef<f64>, vectors: MatMut<f64>) -> bool {
+fn eigenvectors_of_doubles(a: MatRef<f64>, vectors: MatMut<f64>) -> bool {
     let (n, mut values) = (a.nrows(), Diag::zeros(a.nrows()));
-    let mut scratch =
-        MemBuffer::new(self_adjoint_evd_scratch::<f64>(n, ComputeEigenvectors::Yes, Par::Seq, Default::default()));
-    self_adjoint_evd(a, values.as_mut(), Some(vectors), Par::Seq, MemStack::new(&mut scratch), Default::default())
-        .is_ok()
+    // faer's default stops dividing at 128 rows, where its QR iteration is already much the slower.
+    let mut settings = Spec::<SelfAdjointEvdParams, f64>::default();
+    settings.recursion_threshold = 64;
+    let mut scratch = MemBuffer::new(self_adjoint_evd_scratch::<f64>(n, ComputeEigenvectors::Yes, Par::Seq, settings));
+    self_adjoint_evd(a, values.as_mut(), Some(vectors), Par::Seq, MemStack::new(&mut scratch), settings).is_ok()
 }
 
 /// `out[i * n + j]` becomes the inner product of row `i` of `a` and row `j` of the `n` rows of `b`.

@@ -1,10 +1,10 @@
 //! The two extreme eigenvalues of a tridiagonal matrix, by Laguerre's iteration from outside the spectrum.
 //!
-//! The characteristic polynomial is only ever evaluated by its three-term recurrence, which is backward stable, so
-//! repeated eigenvalues slow the iteration down but cost no digits.
+//! The characteristic polynomial is evaluated by its three-term recurrence, so repeated eigenvalues slow the iteration
+//! down but cost no digits.
 
-use super::{Tridiagonal, Vector};
-use crate::simd::{Dim, Elementary, Mask, Real};
+use super::Tridiagonal;
+use crate::simd::{Dim, Mask, Real};
 
 const MAX_STEPS: usize = 200;
 const TOLERANCE: f64 = 4e-12;
@@ -17,100 +17,85 @@ pub(crate) struct Extremes<V> {
 }
 
 impl<V: Real, N: Dim> Tridiagonal<V, N> {
-    /// For a positive definite matrix.
+    /// For a positive definite matrix. Unless `both` are wanted, the smallest is only a lower bound.
     #[inline(always)]
-    pub fn extremes(&self) -> Extremes<V> {
-        let [smallest, largest] = both_ends(self);
+    pub fn extremes(&self, both: bool) -> Extremes<V> {
+        let [smallest, largest] = ends(self, both);
         Extremes { smallest: smallest * self.unit, largest: largest * self.unit, noise: self.noise * self.unit }
     }
 }
 
+/// The search for one end of the spectrum. All its steps go inwards.
+struct Approach<V: Real, const FROM_ABOVE: bool> {
+    x: V,
+    active: V::Mask,
+    /// The root is no further away than this.
+    room: V,
+    /// How far the spectrum can reach from its mean.
+    reach: V,
+}
+
 #[inline(always)]
-fn both_ends<V: Real, N: Dim>(t: &Tridiagonal<V, N>) -> [V; 2] {
+fn ends<V: Real, N: Dim>(t: &Tridiagonal<V, N>, both: bool) -> [V; 2] {
     let size = t.diagonal.d.get();
-    let n = size as f64;
+    let (mean, scatter) = t.moments(size);
     // No eigenvalue is further from their mean than √(n − 1) standard deviations.
-    let (mean, scatter) = t.moments();
-    let reach = (scatter * ((n - 1.0) / n)).sqrt();
-    let mut x = [(mean - reach).max(0.0), mean + reach];
-    if size <= 2 {
-        return x;
+    let reach = (scatter * ((size as f64 - 1.0) / size as f64)).sqrt();
+    let (active, room) = (reach.gt(0.0) & t.unit.gt(0.0) & V::Mask::splat(size > 2), reach + reach);
+    let mut low =
+        Approach::<V, false> { x: (mean - reach).max(0.0), active: active & V::Mask::splat(both), room, reach };
+    let mut high = Approach::<V, true> { x: mean + reach, active, room, reach };
+    if size == 3 || size == 4 {
+        let [smallest, largest] = t.guess_ends(size);
+        low.try_guess(t, smallest);
+        high.try_guess(t, largest);
     }
-    if size == 3 {
-        x = cubic_ends(t, mean, reach);
-    }
-    let mut active = [reach.gt(0.0) & t.unit.gt(0.0); 2];
-    let (mut room, floor) = ([reach + reach; 2], t.noise * 0.25);
     for _ in 0..MAX_STEPS {
-        for end in 0..2 {
-            if size > 3 && !active[end].any() {
-                continue;
-            }
-            // Outside the spectrum p and its slope are both positive.
-            let [p, slope, half_curvature] = characteristic(&t.diagonal, &t.coupling, x[end], end == 1);
-            let moving = active[end] & p.min(slope).gt(0.0);
-            let long = slope.square().sub_product(p + p, half_curvature);
-            let spread = (long * (n * (n - 1.0))).sub_product(slope.square(), V::splat(n - 1.0));
-            // Laguerre's step never passes the root, and Σ(x − λ)⁻¹ / Σ(x − λ)⁻² never falls short of it.
-            let step = (p * n / (slope + spread.max(0.0).sqrt())).min(room[end]);
-            let left = (p * slope / long - step).abs();
-            x[end] = moving.select(if end == 0 { x[end] + step } else { x[end] - step }, x[end]);
-            room[end] = left;
-            // Near a simple root the error is second order in what is left of the bracket.
-            let tolerance = floor.add_product(if end == 0 { x[0].min(reach) } else { reach }, V::splat(TOLERANCE));
-            active[end] = moving & left.square().gt(tolerance * (step + tolerance));
-        }
-        if !(active[0] | active[1]).any() {
+        if !(low.active | high.active).any() {
             break;
         }
+        low.advance(t);
+        high.advance(t);
     }
-    [x[0].only_if(!active[0]), x[1].only_if(!active[1])]
+    [low.x.only_if(!low.active), high.x.only_if(!high.active)]
 }
 
-/// Just outside the extreme roots of a cubic. Viète's formula alone would lose half the digits of a double root.
-#[inline(always)]
-fn cubic_ends<V: Real, N: Dim>(t: &Tridiagonal<V, N>, mean: V, reach: V) -> [V; 2] {
-    /// A polynomial that is above cos(⅔ acos w) on [0, 1], by less than 1e-6.
-    const VIETE: [f64; 7] =
-        [-0.0021434685, 0.0106231473, -0.0265383795, 0.0515480307, -0.1108230823, 0.5773334662, 0.5000003333];
-    let scale = reach.max(1e-50).recip();
-    let half_cosine = characteristic(&t.diagonal, &t.coupling, mean, true)[0] * (scale * scale * scale * 2.0);
-    let half = (mean * scale).mul_add(V::splat(4e-15), V::splat(0.5));
-    let (mut low, mut high) = (V::splat(VIETE[0]), V::splat(VIETE[0]));
-    let (below, above) = ((half + half_cosine).min(1.0).sqrt(), (half - half_cosine).min(1.0).sqrt());
-    for &coefficient in &VIETE[1..] {
-        (low, high) = (low.mul_add(below, V::splat(coefficient)), high.mul_add(above, V::splat(coefficient)));
+impl<V: Real, const FROM_ABOVE: bool> Approach<V, FROM_ABOVE> {
+    #[inline(always)]
+    fn tolerance<N: Dim>(&self, t: &Tridiagonal<V, N>) -> V {
+        (t.noise * 0.25).add_product(if FROM_ABOVE { self.reach } else { self.x.min(self.reach) }, V::splat(TOLERANCE))
     }
-    [mean.sub_product(reach, low).max(0.0), mean.add_product(reach, high)]
-}
 
-#[inline(always)]
-fn outward<V: Real>(x: V, entry: V, from_above: bool) -> V {
-    if from_above { x - entry } else { entry - x }
-}
+    /// Takes Chebyshev's step from a close guess, which is mostly enough.
+    #[inline(always)]
+    fn try_guess<N: Dim>(&mut self, t: &Tridiagonal<V, N>, guess: V) {
+        // Only outside the spectrum are all derivatives positive.
+        let [p, slope, half_curvature] = t.characteristic(t.diagonal.len(), guess, FROM_ABOVE);
+        let (outside, per_slope) = (self.active & p.gt(0.0) & slope.gt(0.0) & half_curvature.gt(0.0), slope.recip());
+        let newton = p * per_slope;
+        let correction = newton.square() * (half_curvature * per_slope);
+        let step = newton + correction;
+        self.x = outside.select(if FROM_ABOVE { guess - step } else { guess + step }, self.x);
+        let arrived = (correction * 10.0).le(self.tolerance(t));
+        self.active = self.active & !(outside & arrived);
+    }
 
-/// det(x − T) `from_above`, else det(T − x), with its outward derivative and half its second derivative, all times one positive factor.
-#[inline(always)]
-fn characteristic<V: Real, N: Dim>(diagonal: &Vector<V, N>, coupling: &Vector<V, N>, x: V, from_above: bool) -> [V; 3] {
-    let (diagonal, coupling) = (&**diagonal, &coupling[..diagonal.len()]);
-    let (first, second) = (outward(x, diagonal[0], from_above), outward(x, diagonal[1], from_above));
-    let mut before = [first, V::one(), V::zero()];
-    let mut now = [first.mul_add(second, -coupling[0]), first + second, V::one()];
-    for i in 2..diagonal.len() {
-        let (gap, b) = (outward(x, diagonal[i], from_above), coupling[i - 1]);
-        let next = [
-            (gap * now[0]).sub_product(b, before[0]),
-            now[0].sub_product(b, before[1]).add_product(gap, now[1]),
-            now[1].sub_product(b, before[2]).add_product(gap, now[2]),
-        ];
-        (before, now) = (now, next);
-        if diagonal.len() > 9 && (i % 8 == 7 || i + 1 == diagonal.len()) {
-            let scale = (now[0].abs() + now[1].abs() + now[2].abs()).unit_scale();
-            for k in 0..3 {
-                before[k] *= scale;
-                now[k] *= scale;
-            }
+    #[inline(always)]
+    fn advance<N: Dim>(&mut self, t: &Tridiagonal<V, N>) {
+        if !self.active.any() {
+            return;
         }
+        let n = t.diagonal.d.get() as f64;
+        let [p, slope, half_curvature] = t.characteristic(t.diagonal.len(), self.x, FROM_ABOVE);
+        let moving = self.active & p.min(slope).gt(0.0);
+        let long = slope.square().sub_product(p + p, half_curvature);
+        let spread = (long * (n * (n - 1.0))).sub_product(slope.square(), V::splat(n - 1.0));
+        // Laguerre's step never passes the root, and Σ(x − λ)⁻¹ / Σ(x − λ)⁻² never falls short of it.
+        let step = (p * n / (slope + spread.max(0.0).sqrt())).min(self.room);
+        self.room = (p * slope / long - step).abs();
+        self.x = moving.select(if FROM_ABOVE { self.x - step } else { self.x + step }, self.x);
+        // Near a simple root the error is second order in what is left of the bracket.
+        let tolerance = self.tolerance(t);
+        self.active = moving & self.room.square().gt(tolerance * (step + tolerance));
     }
-    now
 }

@@ -1,8 +1,9 @@
 //! One-sided Jacobi rotations. They find small singular values to full relative accuracy when rows differ in scale.
 
+use super::eigenvectors::{self, rotate_to_eigenvectors};
 use super::table::{Table, entry};
 use super::vector::packet_count;
-use super::{Matrix, NEGLIGIBLE_SQUARE, Vector, View, dense, dot, product};
+use super::{Matrix, NEGLIGIBLE_SQUARE, Vector, View, dot, product};
 use crate::runtime::checkpoint;
 use crate::simd::{Dim, Elementary, Mask, Real, simd};
 
@@ -66,8 +67,11 @@ fn sweep<V: Real, D: Dim>(
     // Norms and inner products are scaled after they are summed, so that the rows need not be.
     let scale = (size * (1.0 / WORKING_SQUARE)).unit_scale();
     let mut active = lanes & size.is_finite() & V::Mask::splat(n > 1);
-    if V::DENSE && active.any() {
-        dense::rotate_to_eigenvectors(rows, last_column, follower.as_deref_mut(), cosine);
+    if eigenvectors::pays::<V>(n) && active.any() {
+        rotate_to_eigenvectors(rows, last_column, follower.as_deref_mut(), size.unit_scale(), active, cosine);
+        if cosine > Enough::EXACT.cosine {
+            active = active & any_unsettled(&eigenvectors::inner_products(rows, last_column, scale), cosine);
+        }
     }
     let negligible = (size.min(1.0) * enough.negligible).max(NEGLIGIBLE_SQUARE);
     let mut table = Table::<V, D>::unset(d);
@@ -174,11 +178,7 @@ impl<P: Real> Judge<P> {
     fn rotation(&mut self, xx: P, yy: P, xy: P) -> (P, P) {
         let (present, cosine) = (xx.min(yy).gt(self.negligible), self.cosine);
         let (xx, yy, xy) = (xx * self.scale, yy * self.scale, xy * self.scale);
-        // Against a much longer row, even a tiny cosine is a large part of some entry of the short one.
-        let settled = (xx * yy)
-            .min(xx.min(yy).square() * 1e6)
-            .mul_add(P::splat(cosine.powi(4).max(1e-28)), P::splat(NEGLIGIBLE_SQUARE));
-        let turning = present & xy.square().gt(settled);
+        let turning = present & unsettled(xx, yy, xy, cosine);
         if !turning.any() {
             return (P::one(), P::zero());
         }
@@ -190,9 +190,28 @@ impl<P: Real> Judge<P> {
     }
 }
 
+/// Whether rows with these inner products are worth a rotation, if the sweeps may stop at `cosine`.
+#[inline(always)]
+fn unsettled<V: Real>(xx: V, yy: V, xy: V, cosine: f64) -> V::Mask {
+    // Against a much longer row, even a tiny cosine is a large part of some entry of the short one.
+    let scale = (xx * yy).min(xx.min(yy).square() * 1e6);
+    xy.square().gt(scale.mul_add(V::splat(cosine.powi(4).max(1e-28)), V::splat(NEGLIGIBLE_SQUARE)))
+}
+
+#[inline(always)]
+fn any_unsettled<V: Real, D: Dim>(inner: &Matrix<V, D>, cosine: f64) -> V::Mask {
+    let (squares, mut any) = (Vector::from_fn(inner.d, |i| inner[(i, i)]), V::Mask::splat(false));
+    for i in 1..inner.d.get() {
+        for (&xy, &yy) in inner.row(i)[..i].iter().zip(squares.iter()) {
+            any = any | unsettled(squares[i], yy, xy, cosine);
+        }
+    }
+    any
+}
+
 /// The smaller rotation that makes two vectors with these inner products orthogonal.
 #[inline(always)]
-fn rotation<V: Real>(xx: V, yy: V, xy: V) -> (V, V) {
+pub(super) fn rotation<V: Real>(xx: V, yy: V, xy: V) -> (V, V) {
     let half_gap = (yy - xx) * 0.5;
     let radius = half_gap.square().add_product(xy, xy).sqrt();
     let adjacent = half_gap.abs() + radius;
@@ -220,20 +239,19 @@ impl<V: Real, D: Dim> Svd<V, D> {
     /// Accurate however the columns of A are scaled.
     #[inline(always)]
     pub fn new(a: View<V, D>) -> Self {
-        decompose(a.t().to_matrix())
+        let mut svd = Self { left: a.t().to_matrix(), values: Vector::zeros(a.d), right: Matrix::identity(a.d) };
+        decompose(&mut svd.left, &mut svd.values, &mut svd.right);
+        svd
     }
 }
 
+/// `values` begins as zeros.
 #[simd]
-fn decompose<V: Real, D: Dim>(mut left: Matrix<V, D>) -> Svd<V, D> {
-    let d = left.d;
-    let mut right = Matrix::identity(d);
-    let all = V::Mask::splat(true);
-    let squares = orthogonalize_rows(&mut left, &mut Vector::zeros(d), Some(&mut right), all, Enough::EXACT);
-    let values = squares.map(|square| square.le(NEGLIGIBLE_SQUARE).select(V::zero(), square.sqrt()));
+fn decompose<V: Real, D: Dim>(left: &mut Matrix<V, D>, values: &mut Vector<V, D>, right: &mut Matrix<V, D>) {
+    let squares = orthogonalize_rows(left, values, Some(right), V::Mask::splat(true), Enough::EXACT);
+    *values = squares.map(|square| square.le(NEGLIGIBLE_SQUARE).select(V::zero(), square.sqrt()));
     let reciprocals = values.map(|value| value.eq(0.0).select(V::zero(), value.recip()));
     left.update(|i, _, value| value * reciprocals[i]);
-    Svd { left, values, right }
 }
 
 /// Σ weightᵢ xᵢyᵢᵀ over the rows of `x` and `y`. With singular vectors as the rows, it makes any matrix function.
@@ -252,7 +270,7 @@ pub(crate) fn weighted_outer_products<V: Real, D: Dim>(
 pub(crate) fn symmetric_eigen<V: Real, D: Dim>(a: Matrix<V, D>) -> (Vector<V, D>, Matrix<V, D>) {
     // Shifted to be positive definite, the matrix has its eigenvectors as singular vectors.
     let shift = a.view().norm_squared().sqrt() * 2.0;
-    let vectors = decompose(Matrix::from_fn(a.d, |i, j| if i == j { a[(i, j)] + shift } else { a[(i, j)] })).right;
+    let vectors = Svd::new(Matrix::from_fn(a.d, |i, j| if i == j { a[(i, j)] + shift } else { a[(i, j)] }).t()).right;
     let images = product(vectors.view(), a.view());
     (Vector::from_fn(a.d, |i| dot(images.row(i), vectors.row(i))), vectors)
 }

@@ -24,18 +24,23 @@ impl<V: Real, N: Dim> Tridiagonal<V, N> {
 
 #[inline(always)]
 fn diagonalize<V: Real, N: Dim>(t: &mut Tridiagonal<V, N>) {
-    let ceiling = t.moments().1 * DEFLATION_OF_SCATTER;
-    let (n, a, b) = (t.diagonal.d, &mut *t.diagonal, &mut *t.coupling);
-    let mut unit = t.unit;
+    let (n, mut unit) = (t.diagonal.d, t.unit);
+    let ceiling = t.moments(n.get()).1 * DEFLATION_OF_SCATTER;
     n.each(
         #[inline(always)]
         |found| {
             let last = n.get() - 1 - found;
+            if last == 2 || last == 3 {
+                // A shift that is an eigenvalue all but deflates at once.
+                let [smallest, _] = t.guess_ends(last + 1);
+                sweep(&mut t.diagonal[..=last], &mut t.coupling[..last], smallest, V::Mask::splat(true));
+            }
             if last >= 2 {
-                unit = unit.only_if(deflate(&mut a[..=last], &mut b[..last], ceiling, unit.gt(0.0)));
+                unit = unit.only_if(deflate(&mut t.diagonal[..=last], &mut t.coupling[..last], ceiling, unit.gt(0.0)));
             }
         },
     );
+    let (a, b) = (&mut *t.diagonal, &*t.coupling);
     if a.len() > 1 {
         let push = push_apart(a[0], a[1], b[0].max(WEAKEST_COUPLING));
         a[0] += push;

@@ -18,12 +18,11 @@ pub(crate) struct Tridiagonal<V: Real, N: Dim> {
 carries_token!(Tridiagonal<V, D>);
 
 impl<V: Real, N: Dim> Tridiagonal<V, N> {
-    /// The mean of the eigenvalues, and the sum of their squared distances from it.
+    /// The mean of the eigenvalues of the first `n` rows, and the sum of their squared distances from it.
     #[inline(always)]
-    pub(super) fn moments(&self) -> (V, V) {
-        let n = self.diagonal.d.get();
+    pub(super) fn moments(&self, n: usize) -> (V, V) {
         let (mean, mut scatter) = (sum(0..n, |i| self.diagonal[i]) * (1.0 / n as f64), V::zero());
-        for (&entry, &coupling) in self.diagonal.iter().zip(self.coupling.iter()) {
+        for (&entry, &coupling) in self.diagonal[..n].iter().zip(self.coupling.iter()) {
             scatter += (entry - mean).mul_add(entry - mean, coupling + coupling);
         }
         (mean, scatter)

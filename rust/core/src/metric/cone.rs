@@ -7,6 +7,7 @@ use super::frame::Whitened;
 use super::{Measure, Metric, TOLERANCE};
 use crate::linalg::{
     Enough, Extremes, Matrix, ROUNDING, Tridiagonal, Vector, gram, gram_of_product, orthogonalize_rows, product, sum,
+    sum_of_squared_logs,
 };
 use crate::prepared::{Normal, Stage};
 use crate::simd::{Dim, Elementary, Mask, Real, simd};
@@ -22,18 +23,18 @@ fn relative<V: Real, D: Dim, N: Dim>(a: Normal<V, D>, b: Normal<V, D>, n: N) -> 
 /// λmin and λmax. Where rounding hides λmin, it is the reciprocal of the reversed pair's λmax.
 #[inline(always)]
 fn extreme_eigenvalues<V: Real, D: Dim, N: Dim>(a: Normal<V, D>, b: Normal<V, D>, n: N) -> (V, V) {
-    let Extremes { mut smallest, largest, noise } = extremes(a, b, n);
+    let Extremes { mut smallest, largest, noise } = extremes(a, b, n, true);
     // The noise is only this large when the distance is above 10, which makes the tolerance ten times as wide.
     let hidden = !noise.lt(smallest * (10.0 * TOLERANCE));
     if hidden.any() {
-        smallest = hidden.select(extremes(b, a, n).largest.recip(), smallest);
+        smallest = hidden.select(extremes(b, a, n, false).largest.recip(), smallest);
     }
     (smallest, largest)
 }
 
 #[simd]
-fn extremes<V: Real, D: Dim, N: Dim>(a: Normal<V, D>, b: Normal<V, D>, n: N) -> Extremes<V> {
-    relative(a, b, n).extremes()
+fn extremes<V: Real, D: Dim, N: Dim>(a: Normal<V, D>, b: Normal<V, D>, n: N, both: bool) -> Extremes<V> {
+    relative(a, b, n).extremes(both)
 }
 
 /// Below this, a distance between n×n matrices has lost digits to the rounding of eigenvalues near 1.
@@ -42,83 +43,75 @@ fn nearest_trusted(n: usize) -> f64 {
     (16.0 + n as f64) * ROUNDING / TOLERANCE
 }
 
-/// In ascending order.
 #[simd]
-fn eigenvalues<V: Real, D: Dim, N: Dim>(a: Normal<V, D>, b: Normal<V, D>, n: N) -> Vector<V, N> {
-    let mut values = relative(a, b, n).eigenvalues();
-    let poison = sum(0..n.get(), |i| values[i]) * 0.0;
-    for i in 1..n.get() {
-        let mut sinking = values[i];
-        for k in (0..i).rev() {
-            (sinking, values[k + 1]) = (sinking.min(values[k]), sinking.max(values[k]));
-        }
-        values[0] = sinking;
-    }
-    values[n.get() - 1] += poison;
-    values
+fn magnitudes<V: Real, D: Dim, N: Dim>(a: Normal<V, D>, b: Normal<V, D>, n: N) -> Vector<V, N> {
+    relative(a, b, n).magnitudes()
 }
 
-/// Σ log²λ. Each λ carries the rounding of λmax, so the smallest comes from the determinant. Where the others are
-/// still too small, the reversed pair gives them.
+/// Σ log²λ. Each magnitude carries the rounding of the largest, so the smallest comes from the determinant. Where the
+/// others are still too small, the reversed pair gives them.
 #[inline(always)]
-fn sum_of_squared_logs<V: Real, D: Dim, N: Dim>(a: Normal<V, D>, b: Normal<V, D>, n: N) -> V {
-    let (last, values) = (n.get() - 1, eigenvalues(a, b, n));
+fn squared_length<V: Real, D: Dim, N: Dim>(a: Normal<V, D>, b: Normal<V, D>, n: N) -> V {
+    let (last, values) = (n.get() - 1, magnitudes(a, b, n));
     let roundings = values[last] / values[last.min(1)];
     let visible = roundings.gt(0.0) & roundings.lt(TOLERANCE / ROUNDING);
     let (log_det, det_roundings) = ((b.log_det() - a.log_det()) * 2.0, a.log_det().abs() + b.log_det().abs());
-    let mut total = V::zero();
-    if visible.any() {
-        let mut smallest_log = log_det;
+    let (mut logs, merged_well) = if (!visible).any() {
+        merge_logs(&values, &magnitudes(b, a, n), visible, log_det, det_roundings)
+    } else {
+        let mut logs = Vector::from_fn(n, |_| log_det);
         for i in 1..=last {
-            let log = values[i].ln();
-            (smallest_log, total) = (smallest_log - log, total.add_product(log, log));
+            logs[i] = values[i].ln();
+            logs[0] = logs[0] - logs[i];
         }
-        total = total.add_product(smallest_log, smallest_log);
-        let error = (roundings + det_roundings) * (ROUNDING / TOLERANCE) + nearest_trusted(n.get());
-        total = total.only_if(error.square().le(total));
-    }
-    if (!visible).any() {
-        total = visible.select(total, merge_squared_logs(&values, &eigenvalues(b, a, n), log_det, det_roundings));
-    }
-    total
+        (logs, visible)
+    };
+    let error = (roundings + det_roundings) * (ROUNDING / TOLERANCE) + nearest_trusted(n.get());
+    let trusted = (visible & error.square().le(logs.norm_squared())) | (!visible & merged_well);
+    logs[0] = logs[0].only_if(trusted);
+    let (total, error) = sum_of_squared_logs(&logs, det_roundings);
+    total.only_if(error.le(total * (0.1 * TOLERANCE)))
 }
 
-/// Takes each eigenvalue from the direction in which it is nearer to the largest. The one that is least visible even
-/// so comes from `log_det`, with the error `det_roundings`, where that is better.
+/// Takes each log from the direction in which its magnitude is nearer to the largest. The one that is least visible even
+/// so comes from `log_det`, with the error `det_roundings`, where that is better. Also says where they are good enough.
 #[simd]
-fn merge_squared_logs<V: Real, N: Dim>(
+fn merge_logs<V: Real, N: Dim>(
     forward: &Vector<V, N>,
     reversed: &Vector<V, N>,
+    visible: V::Mask,
     log_det: V,
     det_roundings: V,
-) -> V {
+) -> (Vector<V, N>, V::Mask) {
     let last = forward.d.get() - 1;
     let (per_forward, per_reversed) = (forward[last].recip(), reversed[last].recip());
-    let read = std::convert::identity(
-        #[inline(always)]
-        |i: usize| {
-            let (own, other) = (forward[i] * per_forward, reversed[last - i] * per_reversed);
-            let log = own.lt(other).select(reversed[last - i], forward[i]).ln();
-            (own.lt(other).select(-log, log), own.max(other).max(1e-100).square().recip())
-        },
-    );
     // Each log has a variance, in roundings. It counts in proportion to the log, which is itself uncertain near 0.
-    let (mut worst_log, mut worst_variance) = read(0);
-    let (mut total, mut rest, mut variances, mut error_squared) =
-        ((per_forward + per_reversed) * 0.0, log_det, det_roundings.square(), V::zero());
-    for i in 1..=last {
-        let (mut log, mut variance) = read(i);
-        let worse = variance.gt(worst_variance);
-        (log, worst_log) = (worse.select(worst_log, log), worse.select(log, worst_log));
-        (variance, worst_variance) = (variance.min(worst_variance), variance.max(worst_variance));
-        (total, rest, variances) = (total.add_product(log, log), rest - log, variances + variance);
+    let (mut logs, mut variances) = (Vector::<V, N>::unset(forward.d), Vector::<V, N>::unset(forward.d));
+    let (mut worst, mut worst_variance, mut worst_log) = (V::zero(), V::zero(), V::zero());
+    for i in 0..=last {
+        let (own, other) = (forward[i] * per_forward, reversed[last - i] * per_reversed);
+        let turned = own.lt(other) & !visible;
+        let log = turned.select(reversed[last - i], forward[i]).ln();
+        (logs[i], variances[i]) = (turned.select(-log, log), own.max(other).max(1e-100).square().recip());
+        let worse = variances[i].gt(worst_variance) & !visible;
+        (worst, worst_log) = (worse.select(V::splat(i as f64), worst), worse.select(logs[i], worst_log));
+        worst_variance = worst_variance.max(variances[i]);
+    }
+    let (mut rest, mut rest_variance) = (log_det, det_roundings.square());
+    let mut error_squared = (per_forward + per_reversed) * 0.0;
+    for i in 0..=last {
+        let here = worst.eq(i as f64);
+        let (log, variance) = (here.select(V::zero(), logs[i]), here.select(V::zero(), variances[i]));
+        (rest, rest_variance) = (rest - log, rest_variance + variance);
         error_squared = error_squared.add_product(log.mul_add(log, V::splat(1e-3)), variance);
     }
     let seen = worst_log.mul_add(worst_log, V::splat(1e-3)).mul_add(worst_variance, error_squared);
-    let inferred = rest.mul_add(rest, V::splat(1e-3)).mul_add(variances, error_squared) * 2.0;
-    let (log, error_squared) = (seen.lt(inferred).select(worst_log, rest), seen.lt(inferred).select(seen, inferred));
-    total = total.add_product(log, log);
-    total.only_if(error_squared.le(total.square() * (TOLERANCE / (4.0 * ROUNDING)).powi(2)))
+    let inferred = rest.mul_add(rest, V::splat(1e-3)).mul_add(rest_variance, error_squared) * 2.0;
+    for (i, log) in logs.iter_mut().enumerate() {
+        *log = (worst.eq(i as f64) & (visible | !seen.lt(inferred))).select(rest, *log);
+    }
+    let allowed = logs.norm_squared().square() * (TOLERANCE / (4.0 * ROUNDING)).powi(2);
+    (logs, seen.lt(inferred).select(seen, inferred).le(allowed))
 }
 
 /// acosh(1 + ((σ₁ − σ₀)² + `weight`·δ²) / 2σ₀σ₁), the distance in the hyperbolic plane of univariate normals.
@@ -164,7 +157,7 @@ impl Stage for CalvoOller {
             let log_ratio = ((first - second).abs() * a.inverse()[(0, 0)].max(b.inverse()[(0, 0)])).ln_1p();
             hyperbolic(a, b, 1.0).square().add_product(log_ratio, log_ratio).sqrt()
         } else {
-            (sum_of_squared_logs(a, b, a.d.next()) * 0.5).sqrt()
+            (squared_length(a, b, a.d.next()) * 0.5).sqrt()
         };
     }
 }
@@ -180,7 +173,7 @@ impl Stage for Spd {
     fn run<V: Real, D: Dim>(a: Normal<V, D>, b: &[V], measure: Measure, out: &mut [V]) {
         let b = Normal::new(a.d, b);
         out[0] = if measure == Measure::Spd(spd::Metric::Riemann) {
-            sum_of_squared_logs(a, b, a.d).sqrt()
+            squared_length(a, b, a.d).sqrt()
         } else {
             let (smallest, largest) = extreme_eigenvalues(a, b, a.d);
             let (low, high) = (smallest.ln(), largest.ln());
@@ -258,7 +251,7 @@ pub(crate) fn careful_logs<V: Real, D: Dim>(a: Normal<V, D>, b: Normal<V, D>, n:
             #[inline(always)]
             |value: V| moved.select(((value - shift) * unit).ln_1p(), V::zero()),
         );
-        let ends = tridiagonal.extremes();
+        let ends = tridiagonal.extremes(true);
         let squares = tridiagonal.eigenvalues().map(log).norm_squared();
         logs = Logs { low: log(ends.smallest), high: log(ends.largest), squares };
     }

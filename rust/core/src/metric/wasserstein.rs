@@ -2,7 +2,7 @@
 
 use super::frame::{Sorted, sort_coordinates};
 use super::{Measure, TOLERANCE};
-use crate::linalg::{Matrix, ROUNDING, Svd, Tridiagonal, Vector, View, gram, product, sum};
+use crate::linalg::{Matrix, NuclearNorm, ROUNDING, Svd, Vector, View, nuclear_norm, product, sum};
 use crate::prepared::{Normal, Stage};
 use crate::simd::{Dim, Elementary, Mask, Real, simd};
 
@@ -34,19 +34,11 @@ impl Stage for Fast {
         let traces = a.trace() + b.trace();
         let (scale, unit) = (traces.unit_scale(), traces.exponent().power_of_two());
         let m = overlap(l0, l1, scale);
-        let (singular_sum, roundings) = if n == 2 {
-            // The determinant is positive, so (σ₁ + σ₂)² is this sum of squares.
-            (
-                (m[(0, 0)] + m[(1, 1)]).square().add_product(m[(0, 1)] - m[(1, 0)], m[(0, 1)] - m[(1, 0)]).sqrt(),
-                V::zero(),
-            )
-        } else {
-            let squares = Tridiagonal::new(a.d, gram(m.view()), None).eigenvalues();
-            let largest = squares.largest();
-            // A square root magnifies the rounding of the largest eigenvalue in the small ones.
-            let magnified = largest / squares.smallest().max(largest * ROUNDING).sqrt();
-            (sum(0..n, |i| squares[i].abs().sqrt()), magnified * 4.0)
-        };
+        let NuclearNorm { value: singular_sum, roundings } = nuclear_norm(
+            &m,
+            #[inline(always)]
+            || (0..n).fold(V::one(), |det, i| det * (l0[(i, i)] * l1[(i, i)] * scale)),
+        );
         let square = traces.sub_product(singular_sum, unit + unit) + means;
         let error = (roundings + 8.0) * unit * (ROUNDING / TOLERANCE);
         out[0] = square.sqrt().only_if(error.le(square) & traces.gt(1e-290));
