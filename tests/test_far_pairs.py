@@ -7,13 +7,16 @@ from numpy.testing import assert_allclose, assert_array_equal
 from support import DENSE
 
 # From N(0, I) to N(m, diag(s²)), as (s, m, the shortest length). The lengths are from Newton's method on the fibre in
-# 50-digit arithmetic, started at the block-triangular points. Each pair has another geodesic, up to 1% longer.
+# 50 or more digits, started at the block-triangular points. Each pair has another geodesic, up to 1% longer.
 SEVERAL_GEODESICS = {
     "the first cut alone": ([11300, 2.11, 6.17e-4], [7.03e4, 78.7, 7.38], 25.245665259439),
     "the second cut alone": ([5245, 0.312, 1.1e-5], [7.94e4, 62.8, 7.77], 30.758665957447),
     "no cut, with a heavy middle axis": ([741, 1.28, 9.28e-4], [1.155e4, 718, 10.95], 26.643584588809),
     "a cut beside a light axis": ([57.7, 0.131, 9.83e-4], [474, 27.5, 0.63], 18.313998235648),
     "the end of a long valley": ([3255, 9.66, 5.91e-3, 1.095e-5], [1.147e5, 889, 351, 34.7], 37.697410036839),
+    "a cut between axes of like weight": ([122.7, 0.4074, 0.01276], [697.4, 20.42, 0.7923], 15.247735963549),
+    "a cut beside a very thin axis": ([1.725, 6.3e-11], [35.06, 23.67], 41.938848190512),
+    "a well that a long step leaps over": ([113.3, 21.79, 0.1818], [347.8, 150.3, 10.13], 14.038637692544),
 }
 
 

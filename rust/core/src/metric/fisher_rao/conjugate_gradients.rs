@@ -177,5 +177,5 @@ fn solve<V: Real, D: Dim>(
         size = next_size;
         active = active & bend.gt(0.0) & size.gt(enough);
     }
-    Step { change: product(system.z.t(), product(w.view(), system.z.view()).view()), decrement }
+    Step { change: w, decrement }
 }

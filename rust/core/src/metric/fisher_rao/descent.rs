@@ -4,7 +4,8 @@
 use super::Fibre;
 use super::conjugate_gradients::Basis;
 use super::newton::{Trust, always_iterates, step};
-use crate::linalg::{Enough, Matrix};
+use super::starts::WELLS_BEYOND;
+use crate::linalg::{Enough, Matrix, Vector};
 use crate::simd::{Dim, Mask, Real, simd};
 
 /// A descent that needs more steps is crawling along a narrow valley.
@@ -119,6 +120,13 @@ impl<V: Real, D: Dim> Descent<V, D> {
     }
 }
 
+/// The decrement that a first step may promise. A far pair's is small, or it could leap over the well that it starts in.
+#[inline(always)]
+fn first_trust<V: Real, D: Dim>(f: V, t: &Vector<V, D>) -> V {
+    let longest = t.largest();
+    longest.gt(WELLS_BEYOND).select(longest * 0.5, f.min(longest * 2.0))
+}
+
 #[simd]
 #[inline(never)]
 fn advance<V: Real, D: Dim>(fibre: &Fibre<V, D>, descent: &mut Descent<V, D>, goal: Goal, rival: V, stragglers: u32) {
@@ -140,7 +148,7 @@ fn advance<V: Real, D: Dim>(fibre: &Fibre<V, D>, descent: &mut Descent<V, D>, go
         }
 
         let after_success = length.eq(1.0).select(trust.decrement.max(decrement * 3.0), decrement * length);
-        trust.decrement = accepted.select(first.select(f.min(lift.t.largest() * 2.0), after_success), trust.decrement);
+        trust.decrement = accepted.select(first.select(first_trust(f, &lift.t), after_success), trust.decrement);
         let previous = length.eq(1.0).select(decrement, V::zero());
         let (next, undamped) = step(fibre, &lift, f, f * (tolerance * 1e-4), trust, accepted);
         change.replace(accepted, &next.change);

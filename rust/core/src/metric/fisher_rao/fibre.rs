@@ -10,6 +10,8 @@ use crate::simd::{Dim, Elementary, Mask, Real, carries_token, simd};
 
 /// Where |u||v| is below this, the rounding of δδᵀ is harmless, and nothing is reflected.
 const REFLECT_BEYOND: f64 = 300.0;
+/// In a large dimension that is so much for each axis, as f grows too.
+const REFLECT_BEYOND_PER_AXIS: f64 = 20.0;
 
 /// The reflection I − wwᵀ that takes a vector to the axis of its largest entry, which disturbs the others least.
 pub(crate) struct Mirror<V: Real, D: Dim> {
@@ -87,6 +89,8 @@ pub(crate) struct Fibre<V: Real, D: Dim> {
     pub graded: V::Mask,
     /// |u||v|
     pub uv: V,
+    /// Whether any lane is reflected. If none is, C and N are diagonal.
+    reflected: bool,
 }
 
 /// The singular value decomposition K = U diag(cosh t) Vᵀ at one X.
@@ -125,6 +129,16 @@ impl<V: Real, D: Dim> Fibre<V, D> {
         lift(self, x, left, lanes, enough)
     }
 
+    /// The product with C or N.
+    #[inline(always)]
+    pub fn times(&self, a: View<V, D>, factor: &Matrix<V, D>) -> Matrix<V, D> {
+        if self.reflected {
+            return product(a, factor.view());
+        }
+        let diagonal = Vector::from_fn(self.d, |j| factor[(j, j)]);
+        Matrix::from_fn(self.d, |i, j| a[(i, j)] * diagonal[j])
+    }
+
     /// The X for Ωᵢⱼ = ½ mᵢmⱼ·`factor(i, j)` below the diagonal, in the diagonal frame.
     #[inline(always)]
     pub fn in_frame(&self, factor: impl Fn(usize, usize) -> V) -> Matrix<V, D> {
@@ -135,7 +149,7 @@ impl<V: Real, D: Dim> Fibre<V, D> {
                 omega[(j, i)] = -omega[(i, j)];
             }
         }
-        if !self.uv.gt(REFLECT_BEYOND).any() {
+        if !self.reflected {
             return omega;
         }
         self.rows.reflect_rows(&mut omega);
@@ -150,8 +164,9 @@ fn reflect<V: Real, D: Dim>(s: &Vector<V, D>, m: &Vector<V, D>) -> Fibre<V, D> {
     let (d, reciprocals) = (s.d, s.map(V::recip));
     let (mut rows, mut columns) =
         (Mirror::identity(m.map(|x| x)), Mirror::identity(Vector::from_fn(d, |i| m[i] * reciprocals[i])));
-    let (uv, halves) = (m.norm_squared().sqrt() * columns.image.norm_squared().sqrt(), reciprocals.map(|x| x * 0.5));
-    let (far, mut c, mut n) = (uv.gt(REFLECT_BEYOND), Matrix::diagonal(s), Matrix::diagonal(&halves));
+    let (uv, halves) = ((m.norm_squared() * columns.image.norm_squared()).sqrt(), reciprocals.map(|x| x * 0.5));
+    let far = uv.gt(REFLECT_BEYOND.max(REFLECT_BEYOND_PER_AXIS * d.get() as f64));
+    let (mut c, mut n) = (Matrix::diagonal(s), Matrix::diagonal(&halves));
     if far.any() {
         rows.align(far);
         columns.align(far);
@@ -174,6 +189,7 @@ fn reflect<V: Real, D: Dim>(s: &Vector<V, D>, m: &Vector<V, D>) -> Fibre<V, D> {
         m: m.map(|x| x),
         graded: s.largest().gt(s.smallest() * 1e5),
         uv,
+        reflected: far.any(),
     }
 }
 
@@ -186,7 +202,7 @@ fn lift<'a, V: Real, D: Dim>(
     enough: Enough,
 ) -> Lift<'a, V, D> {
     let d = fibre.d;
-    let mut moved = product(x.view(), fibre.n.view());
+    let mut moved = fibre.times(x.view(), &fibre.n);
     moved.update(|i, j, entry| entry + fibre.origin[(i, j)]);
     let mut rows = product(left.view(), moved.view());
     let mut last_column = left.view().apply(&fibre.rows.image).map(|entry| entry * FRAC_1_SQRT_2);
@@ -194,18 +210,24 @@ fn lift<'a, V: Real, D: Dim>(
 
     let (mut t, mut cosh, mut g) = (Vector::unset(d), Vector::unset(d), Vector::unset(d));
     let (mut sech, mut csch) = (Vector::unset(d), Vector::unset(d));
-    let mut right = product(left.view(), fibre.c.view());
+    let mut right = fibre.times(left.view(), &fibre.c);
+    // In loops of their own, the square roots overlap, and so do the logarithms.
+    let sinh = sinh_squared.map(V::sqrt);
     for i in 0..d.get() {
-        let (h, sinh) = (sinh_squared[i], sinh_squared[i].sqrt());
-        cosh[i] = (h + 1.0).sqrt();
-        let both = (sinh.max(1e-200) * cosh[i]).recip();
-        (sech[i], csch[i]) = (both * sinh.max(1e-200), both * cosh[i]);
-        let cosh_excess = h.lt(1e-4).select(h * (h * (h * 0.0625 - 0.125) + 0.5), cosh[i] - 1.0);
-        t[i] = (sinh + cosh_excess).ln_1p();
-        g[i] = sinh.gt(1e-200).select((t[i] + t[i]) * csch[i], V::splat(2.0));
-        for (entry, &rest) in right.row_mut(i).iter_mut().zip(rows.row(i)) {
-            *entry = (*entry + rest) * sech[i];
-        }
+        cosh[i] = (sinh_squared[i] + 1.0).sqrt();
+        let both = (sinh[i].max(1e-200) * cosh[i]).recip();
+        (sech[i], csch[i]) = (both * sinh[i].max(1e-200), both * cosh[i]);
     }
+    D::each_in(
+        0..d.get(),
+        #[inline(always)]
+        |i| {
+            let h = sinh_squared[i];
+            let cosh_excess = h.lt(1e-4).select(h * (h * (h * 0.0625 - 0.125) + 0.5), cosh[i] - 1.0);
+            t[i] = (sinh[i] + cosh_excess).ln_1p();
+            g[i] = sinh[i].gt(1e-200).select((t[i] + t[i]) * csch[i], V::splat(2.0));
+        },
+    );
+    right.update(|i, j, entry| (entry + rows[(i, j)]) * sech[i]);
     Lift { left: left.view(), right, t, sinh_squared, cosh, sech, csch, g }
 }

@@ -101,7 +101,7 @@ pub(super) fn step<V: Real, D: Dim>(
     trust: &mut Trust<V, D>,
     lanes: V::Mask,
 ) -> (Step<V, D>, V::Mask) {
-    let r = product(product(lift.left, fibre.n.view()).view(), lift.right.t());
+    let r = product(fibre.times(lift.left, &fibre.n).view(), lift.right.t());
     let iterating = iterates_alone(fibre) | V::Mask::splat(always_iterates(fibre.d.get()));
     let system = if const { D::SIZE == 1 || D::SIZE == 2 } {
         None
@@ -131,9 +131,35 @@ pub(super) fn step<V: Real, D: Dim>(
         curvature.damp(lift, more - damping);
         (damping, undamped) = (more, undamped & !wanted);
     }
-    let x = product(lift.left.t(), product(step.change.view(), lift.left).view());
+    // The direct solver's unknown is Y, and that of conjugate gradients is in their own basis.
+    let mixed = system.is_some().then(
+        #[inline(always)]
+        || {
+            let mut basis = lift.left.to_matrix();
+            basis.replace(iterating, trust.basis.kept(fibre.d));
+            basis
+        },
+    );
+    let basis = mixed.as_ref().map_or(lift.left, Matrix::view);
+    let x = product(basis.t(), product(step.change.view(), basis).view());
     step.change.update(|i, j, _| (x[(i, j)] - x[(j, i)]) * 0.5);
     (step, undamped)
+}
+
+/// Visits the places below the diagonal, row by row.
+#[inline(always)]
+fn each_pair<D: Dim>(n: usize, mut visit: impl FnMut(usize, usize)) {
+    D::each_in(
+        1..n,
+        #[inline(always)]
+        |i| {
+            D::each_in(
+                0..i,
+                #[inline(always)]
+                |j| visit(i, j),
+            );
+        },
+    );
 }
 
 /// The unknowns are the entries Yᵢⱼ below the diagonal, row by row.
@@ -144,39 +170,52 @@ fn solve_directly<V: Real, D: Dim>(curvature: &Curvature<V, D>, r: &Matrix<V, D>
     let (mut hessian, mut y) = (Matrix::<V, D::Pairs>::unset(d.pairs()), Vector::zeros(d.pairs()));
     let (transposed, mut with_i, mut with_j) = (r.t().to_matrix(), Vector::<V, D>::unset(d), Vector::<V, D>::unset(d));
     let (transposed, with_i, with_j) = (transposed.view(), &mut *with_i, &mut *with_j);
-    for i in 1..n {
-        for j in 0..i {
+    each_pair::<D>(
+        n,
+        #[inline(always)]
+        |i, j| {
             y[unknown(i, j)] = (g[j] * r[(i, j)]).sub_product(g[i], r[(j, i)]);
             let row = hessian.row_mut(unknown(i, j));
             // R's columns i and j, as rows of its transpose.
             let (down_i, down_j) = (transposed.row(i), transposed.row(j));
-            for l in 0..=i {
+            for l in 0..i + 1 {
                 (with_i[l], with_j[l]) = (q[(i, l)] * r[(j, l)], q[(j, l)] * r[(i, l)]);
             }
-            for k in 1..=i {
+            for k in 1..i + 1 {
                 let (a, b, c, e) = (with_i[k], with_j[k], down_j[k], down_i[k]);
                 let (out, with_i, with_j) = (&mut row[unknown(k, 0)..][..k], &with_i[..k], &with_j[..k]);
                 for (l, (&down_i, &down_j)) in down_i[..k].iter().zip(down_j).enumerate() {
                     out[l] = (a * down_i).sub_product(b, down_j).add_product(c, with_j[l]).sub_product(e, with_i[l]);
                 }
             }
-        }
-    }
+        },
+    );
     // The terms in p join only the unknowns that share an index.
     let mut weighted = Vector::<V, D>::unset(d);
-    for shared in 0..n {
-        let signed = |other: usize| (unknown(shared.max(other), shared.min(other)), other < shared);
-        for j in (0..n).filter(|&j| j != shared) {
+    let mut join = std::convert::identity(
+        #[inline(always)]
+        |shared: usize, j: usize| {
+            let signed = |other: usize| (unknown(shared.max(other), shared.min(other)), other < shared);
             for ((weighted, &p), &r) in weighted.iter_mut().zip(p.row(shared)).zip(r.row(j)) {
                 *weighted = p * r;
             }
-            for l in (0..=j).filter(|&l| l != shared) {
-                let ((row, row_positive), (column, column_positive)) = (signed(j), signed(l));
-                let term = dot(&weighted, r.row(l));
-                hessian[(row, column)] += if row_positive == column_positive { term } else { -term };
+            for l in 0..j + 1 {
+                if l != shared {
+                    let ((row, row_positive), (column, column_positive)) = (signed(j), signed(l));
+                    let term = dot(&weighted, r.row(l));
+                    hessian[(row, column)] += if row_positive == column_positive { term } else { -term };
+                }
             }
-        }
-    }
+        },
+    );
+    each_pair::<D>(
+        n,
+        #[inline(always)]
+        |i, j| {
+            join(i, j);
+            join(j, i);
+        },
+    );
     let reciprocals = eliminate(&mut hessian, None, Some(&mut y));
     let mut decrement = V::splat(-0.0);
     for (&entry, &reciprocal) in y.iter().zip(reciprocals.iter()) {

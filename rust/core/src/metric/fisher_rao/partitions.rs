@@ -8,9 +8,9 @@ use super::Fibre;
 use crate::linalg::{Matrix, Vector, least, sum};
 use crate::simd::{Dim, Elementary, Mask, Real, carries_token, simd};
 
-/// A cut makes a well only if it removes the largest block of δδᵀ from K: the run before it must have this many times
-/// the |u|² of the run after it, and the other way round for |v|². No well has been seen below 4.
-const LEAST_CONTRAST: f64 = 2.25;
+/// A cut makes a well only if it removes about the largest block of δδᵀ from K: the run before it must have this many
+/// times the |u|² of the run after it, and the other way round for |v|². Wells have been seen down to about 1.
+const LEAST_CONTRAST: f64 = 0.5;
 
 /// Entry c is 1 if a run begins at sorted axis c, and 0 if not. No cut at all is Ω = 0.
 pub(super) type Cuts<V, D> = Vector<V, D>;

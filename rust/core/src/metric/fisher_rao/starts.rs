@@ -7,11 +7,11 @@ use crate::linalg::{Matrix, Vector};
 use crate::simd::{Dim, Mask, Real, simd};
 
 const MOST_OTHERS: usize = 4;
-/// No second geodesic has been seen while the largest tᵢ was below 7. This is cosh 6.
-const FAR_BEYOND: f64 = 200.0;
-/// How far the minimum near a start may be below the start's estimate, in units of √f. The most seen is 0.47.
-const ESTIMATE_MARGIN: f64 = 0.6;
-/// Partitions with a lower ridge between them lead to the same minimum. None has been seen to differ below 40.
+/// No second geodesic has been seen while the largest tᵢ was below 7.
+pub(super) const WELLS_BEYOND: f64 = 6.0;
+/// How far the minimum near a start may be below the start's estimate, in units of √f.
+const ESTIMATE_MARGIN: f64 = 0.7;
+/// Partitions with a lower ridge between them are taken to lead to the same minimum.
 const LOWEST_RIDGE: f64 = 20.0;
 
 /// The estimates that could still lead below this value of f.
@@ -34,7 +34,8 @@ fn place<V: Real, D: Dim>(fibre: &Fibre<V, D>, runs: &Vector<V, D>) -> Matrix<V,
 #[inline(always)]
 pub(super) fn may_have_wells<V: Real, D: Dim>(fibre: &Fibre<V, D>) -> V::Mask {
     // Roughly the largest singular value of K at Ω = 0.
-    (fibre.s.largest().max(fibre.s.smallest().recip()) * 0.5).add_product(fibre.uv, V::splat(0.25)).gt(FAR_BEYOND)
+    let top = (fibre.s.largest().max(fibre.s.smallest().recip()) * 0.5).add_product(fibre.uv, V::splat(0.25));
+    top.gt(WELLS_BEYOND.cosh())
 }
 
 /// Takes the best partition, and moves `x` there if it has a cut.
