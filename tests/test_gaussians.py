@@ -64,6 +64,12 @@ def test_thin_splats_keep_their_scales():
         assert_allclose(kept.to_scale_rotation()[0], [1, 1e-3, 1e-8], rtol=1e-7)
 
 
+@pytest.mark.parametrize("scales", [[3e-141, 2e-141, 1e-141], [1, 2e-144, 1e-144], [1e144, 1, 1e-144]])
+def test_extreme_axes_come_back(scales):
+    g = gg.Gaussians.from_diagonal(np.zeros(3), np.square(scales))
+    assert_allclose(g.to_scale_rotation()[0], scales, rtol=1e-14)
+
+
 def test_a_zero_quaternion_is_refused():
     with pytest.raises(ValueError, match=r"quaternions\[1\] is zero"):
         gg.Gaussians.from_scale_rotation(np.zeros(3), np.ones(3), [[1, 0, 0, 0], [0, 0, 0, 0]])

@@ -58,6 +58,18 @@ def test_wasserstein_with_vanishing_axes(separation, d, rng):
     assert_allclose(gg.distance(turned(s, rng), other, "wasserstein"), expected, rtol=1e-10)
 
 
+@pytest.mark.parametrize("d", [4, 16, 33, 56, 64])
+@pytest.mark.parametrize("units", [(1e-6, 1e-6), (1e12, 1e12), (1e100, 1e100), (1e-100, 1e100)])
+def test_the_rounding_of_a_log_determinant_does_not_add_up(units, d, rng):
+    before = np.resize(units, d)
+    after = before * (1 + 1e-9 * rng.normal(size=(400, d)))
+    after[:, 0] *= np.exp(-np.geomspace(1e-3, 1, 400))
+    change = (after - before) / before
+    a, b = (gg.Gaussians.from_diagonal(np.zeros(d), variances) for variances in (before, after))
+    assert_allclose(gg.distance(a, b, "calvo_oller"), np.linalg.norm(np.log1p(change), axis=1) / np.sqrt(2), rtol=1e-10)
+    assert_allclose(gg.distance(b, a, "kl"), (change - np.log1p(change)).sum(1) / 2, rtol=1e-10)
+
+
 @pytest.mark.parametrize("metric", ["hilbert", "calvo_oller", "wasserstein"])
 @pytest.mark.parametrize("d", [2, 3, 4, 5, 9])
 def test_the_nodes_of_one_pair_do_not_reach_another(d, metric, rng):

@@ -6,9 +6,9 @@ use nalgebra::{Matrix3, Quaternion, Rotation3, UnitQuaternion, Vector3, Vector4}
 
 use super::{Form, Gaussians};
 use crate::error::require;
-use crate::linalg::Svd;
+use crate::linalg::{Matrix, Svd};
 use crate::prepared::{Needs, Normal, Point, Preparer, Stage};
-use crate::simd::{Dim, Real, simd};
+use crate::simd::{Dim, Elementary, Real, simd};
 use crate::{Result, Runtime, memory};
 
 /// Where a quaternion keeps its real part.
@@ -96,7 +96,9 @@ impl Stage for PrincipalAxes {
 
     #[simd]
     fn run<V: Real, D: Dim>(normal: Normal<V, D>, _: &[V], (): (), out: &mut [V]) {
-        let axes = Svd::new(normal.factor());
-        Point::write(out, &axes.values, &axes.left);
+        // The squares of the shortest axes must not underflow.
+        let scale = (normal.trace().max(1e-300).sqrt_scale() * 2f64.powi(400)).max(2f64.powi(20));
+        let axes = Svd::new(Matrix::from_fn(normal.d, |i, j| normal.factor()[(i, j)] * scale).view());
+        Point::write(out, &axes.values.map(|value| value / scale), &axes.left);
     }
 }

@@ -74,7 +74,7 @@ const FIRST_NODE: f64 = 49.0 / 64.0;
 const RATIO: f64 = FIRST_NODE * FIRST_NODE;
 /// h
 const SPACING: f64 = 0.534_125_570_498_090_5;
-/// Once every λt is below this, so many terms of a series give the rest of the product.
+/// Once every λt is below this, [`TAIL_TERMS`] terms of a series give the rest of the product.
 const TAIL_FROM: f64 = 0.004;
 const TAIL_TERMS: usize = INTEGRATED_FROM;
 

@@ -10,7 +10,7 @@ pub(crate) struct NuclearNorm<V> {
     pub roundings: V,
 }
 
-/// For a matrix with entries of at most about 1, and a `determinant` that is not negative.
+/// For a matrix with two or more rows, entries of at most about 1, and a `determinant` that is not negative.
 #[inline(always)]
 pub(crate) fn nuclear_norm<V: Real, D: Dim>(m: &Matrix<V, D>, determinant: impl Fn() -> V) -> NuclearNorm<V> {
     let n = m.d.get();

@@ -1,6 +1,7 @@
 //! The roots of cubics and quartics whose roots are all real, by formula.
 //!
 //! They are good to about ten digits of the largest, and to half as many where two meet. So they only start iterations.
+//! Where all roots coincide they may be NaN.
 
 use crate::simd::Real;
 

@@ -76,7 +76,7 @@ impl Stage for Factorize {
         Point::write(out, mean, &factor);
         out[0] = V::zero().only_if(valid);
         inverse.store(&mut out[layout.inverse()..]);
-        out[layout.log_det()] = sum(0..n, |i| factor[(i, i)].ln());
+        out[layout.log_det()] = V::ln_of_product(&Vector::from_fn(d, |i| factor[(i, i)]));
         out[layout.trace()] = sum(0..n, |i| variances[i]);
         if needs == Needs::Covariance && form != Form::Covariance {
             gram(factor.lower()).store(&mut out[layout.covariance()..]);

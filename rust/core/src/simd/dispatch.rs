@@ -211,6 +211,7 @@ fn visit_size<T: Visitor, S: Isa>(dim: usize) -> T::Output {
 fn visit_wide<T: Visitor, S: Isa>(dim: usize) -> T::Output {
     fixed_sizes!(T, Twin<Twin<Native<S>>>, dim, true, 2 3);
     if const { T::FIXED_UP_TO >= 4 && !cfg!(debug_assertions) } {
+        assert_eq!(dim, 4);
         T::visit::<Twin<Twin<Native<S>>>, Fixed<4>>()
     } else {
         T::visit::<Twin<Twin<Native<S>>>, usize>()

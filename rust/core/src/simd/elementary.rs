@@ -46,6 +46,20 @@ pub(crate) trait Elementary: Real {
         logarithm(self + 1.0, self)
     }
 
+    /// The log of a product of positive numbers, good to about a rounding of itself and one for each factor. A plain
+    /// sum of logs would carry the rounding of every partial sum.
+    #[inline(always)]
+    fn ln_of_product(factors: &[Self]) -> Self {
+        let [mut exponents, mut total, mut lost] = [Self::zero(); 3];
+        for &factor in factors {
+            let exponent = (factor * SQRT_2).exponent();
+            let term = (factor * (-exponent).power_of_two()).ln() + lost;
+            let next = total + term;
+            (exponents, total, lost) = (exponents + exponent, next, term - (next - total));
+        }
+        total.add_product(exponents, Self::splat(LN_2))
+    }
+
     /// acosh(1 + x), accurate for small x.
     #[inline(always)]
     fn acosh_1p(self) -> Self {

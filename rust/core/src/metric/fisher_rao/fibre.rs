@@ -10,7 +10,7 @@ use crate::simd::{Dim, Elementary, Mask, Real, carries_token, simd};
 
 /// Where |u||v| is below this, the rounding of δδᵀ is harmless, and nothing is reflected.
 const REFLECT_BEYOND: f64 = 300.0;
-/// In a large dimension that is so much for each axis, as f grows too.
+/// f grows with the dimension, so the limit is at least this times the dimension.
 const REFLECT_BEYOND_PER_AXIS: f64 = 20.0;
 
 /// The reflection I − wwᵀ that takes a vector to the axis of its largest entry, which disturbs the others least.

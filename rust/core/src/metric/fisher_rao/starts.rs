@@ -9,9 +9,10 @@ use crate::simd::{Dim, Mask, Real, simd};
 const MOST_OTHERS: usize = 4;
 /// No second geodesic has been seen while the largest tᵢ was below 7.
 pub(super) const WELLS_BEYOND: f64 = 6.0;
-/// How far the minimum near a start may be below the start's estimate, in units of √f.
+/// How far the minimum near a start may be below the start's estimate, in units of √f. Cases above 0.6 have been seen.
 const ESTIMATE_MARGIN: f64 = 0.7;
-/// Partitions with a lower ridge between them are taken to lead to the same minimum.
+/// Partitions with a lower ridge between them are taken to lead to the same minimum. Where two wells
+/// almost merge, they may not.
 const LOWEST_RIDGE: f64 = 20.0;
 
 /// The estimates that could still lead below this value of f.
