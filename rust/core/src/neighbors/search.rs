@@ -144,11 +144,13 @@ impl<'a> Searcher<'a> {
         }
         let mut within =
             bounds[..count].iter().enumerate().fold(0_u32, |bits, (k, &bound)| bits | u32::from(bound <= radius) << k);
-        if height == 0
-            && bounds[0].is_finite()
-            && matches!(metric, Metric::Hilbert | Metric::CalvoOller | Metric::FisherRao)
-        {
-            self.nanoseconds += 2.0 * d * d * d;
+        if height == 0 && bounds[0].is_finite() {
+            self.nanoseconds += match metric {
+                Metric::Hilbert | Metric::CalvoOller | Metric::FisherRao => 2.0 * d * d * d,
+                Metric::Wasserstein => 0.0,
+                // The bound on a divergence is the divergence itself.
+                _ => count as f64 * self.index.kernel.nanoseconds(),
+            };
         }
         let list = if height > 0 { &mut self.branches } else { &mut self.waiting };
         let start = list.len();
