@@ -76,7 +76,7 @@ pub(super) fn eigenvectors<V: Real, D: Dim>(a: View<V, D>, vectors: &mut Matrix<
 
 fn eigenvectors_of_doubles(a: MatRef<f64>, vectors: MatMut<f64>) -> bool {
     let (n, mut values) = (a.nrows(), Diag::zeros(a.nrows()));
-    // faer's default stops dividing at 128 rows, where its QR iteration is already much the slower.
+    // faer's default stops dividing at 128 rows, where its QR iteration is already the slower.
     let mut settings = Spec::<SelfAdjointEvdParams, f64>::default();
     settings.recursion_threshold = 64;
     let mut scratch = MemBuffer::new(self_adjoint_evd_scratch::<f64>(n, ComputeEigenvectors::Yes, Par::Seq, settings));

@@ -36,6 +36,7 @@ pub(super) struct Curvature<V: Real, D: Dim> {
 carries_token!(Curvature<V, D>);
 
 pub(super) struct Step<V: Real, D: Dim> {
+    /// A solver gives it in its own basis, and [`step`] turns it into X.
     pub change: Matrix<V, D>,
     /// Twice the fall in f that the model predicts. NaN where the model is not convex.
     pub decrement: V,
