@@ -19,7 +19,7 @@ impl Gatherer {
     pub fn new(preparer: &Preparer) -> Self {
         let (layout, width) = (preparer.layout, preparer.backend.width);
         let (factor, inverse) = (layout.lower(layout.factor()), layout.lower(layout.inverse()));
-        let mut slots: Vec<usize> = layout.means().chain([layout.log_det(), layout.trace()]).collect();
+        let mut slots: Vec<usize> = layout.means().chain([layout.half_log_det(), layout.trace()]).collect();
         let mut careful_count = 0;
         match preparer.needs {
             // The dense back end reads records where they are.

@@ -47,7 +47,7 @@ impl<'a> Product<'a> {
     pub fn new(kernel: &'a Kernel, sets: [&'a Blocks; 2]) -> Result<Self> {
         let (layout, symmetric) = (kernel.preparer.layout, kernel.measure != Measure::Gaussian(Metric::Kl));
         let half = layout.dim * (layout.dim + 3) / 2 + if symmetric { 1 } else { 2 };
-        let (reference, log_dets) = (reference(layout, sets), layout.log_det());
+        let (reference, log_dets) = (reference(layout, sets), layout.half_log_det());
         let side = |set, first| features(kernel, set, &reference, half, symmetric, first);
         let largest = |set: &Blocks| (0..set.len).map(|i| set.get(i, log_dets).abs()).fold(0.0, f64::max);
         let floor = if symmetric { 0.0 } else { 2.0 * (largest(sets[0]) + largest(sets[1])) };
@@ -182,7 +182,7 @@ impl Stage for Features {
             push(mean[i], -natural[i]);
         }
         let constant = (whitened.norm_squared() - n as f64) * 0.5;
-        push(V::one(), if symmetric { constant } else { constant + normal.log_det() });
-        push(-normal.log_det(), V::one());
+        push(V::one(), if symmetric { constant } else { constant + normal.half_log_det() });
+        push(-normal.half_log_det(), V::one());
     }
 }

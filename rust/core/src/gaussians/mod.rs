@@ -1,19 +1,19 @@
 //! Gaussians as users hold them.
 
+mod broadcast;
 mod convert;
 mod estimate;
 mod repair;
 mod single;
 mod splat;
-mod spread;
 
 use std::borrow::Cow;
 
+use broadcast::Broadcast;
 pub use convert::{embed, unembed};
 pub use estimate::Shrinkage;
 pub use single::Gaussian;
 pub use splat::QuaternionOrder;
-use spread::Spread;
 
 use crate::error::{named, require};
 use crate::{Result, Runtime, memory};
@@ -60,8 +60,8 @@ pub struct Gaussians<'a> {
     form: Form,
     means: Cow<'a, [f64]>,
     matrices: Cow<'a, [f64]>,
-    mean_spread: Spread,
-    matrix_spread: Spread,
+    mean_broadcast: Broadcast,
+    matrix_broadcast: Broadcast,
 }
 
 impl<'a> Gaussians<'a> {
@@ -102,8 +102,9 @@ impl<'a> Gaussians<'a> {
             means.len(),
             matrices.len()
         );
-        let (mean_spread, matrix_spread) = (Spread::new(mean_shape, shape)?, Spread::new(matrix_shape, shape)?);
-        Ok(Self { dim, len: size(shape, 1), form, means, matrices, mean_spread, matrix_spread })
+        let (mean_broadcast, matrix_broadcast) =
+            (Broadcast::new(mean_shape, shape)?, Broadcast::new(matrix_shape, shape)?);
+        Ok(Self { dim, len: size(shape, 1), form, means, matrices, mean_broadcast, matrix_broadcast })
     }
 
     /// From `n × dim` means and `n × dim` variances.
@@ -141,7 +142,7 @@ impl<'a> Gaussians<'a> {
     #[inline]
     pub fn mean(&self, index: usize) -> &[f64] {
         assert!(index < self.len);
-        &self.means[self.mean_spread.source(index) * self.dim..][..self.dim]
+        &self.means[self.mean_broadcast.source(index) * self.dim..][..self.dim]
     }
 
     /// The row-major matrix of a Gaussian, as it was given. Panics if the index is out of range.
@@ -149,7 +150,7 @@ impl<'a> Gaussians<'a> {
     pub fn matrix(&self, index: usize) -> &[f64] {
         assert!(index < self.len);
         let size = self.dim * self.dim;
-        &self.matrices[self.matrix_spread.source(index) * size..][..size]
+        &self.matrices[self.matrix_broadcast.source(index) * size..][..size]
     }
 
     /// A copy of the chosen Gaussians.
@@ -196,8 +197,8 @@ impl<'a> Gaussians<'a> {
         Gaussians {
             means: Cow::Borrowed(&self.means),
             matrices: Cow::Borrowed(&self.matrices),
-            mean_spread: self.mean_spread.clone(),
-            matrix_spread: self.matrix_spread.clone(),
+            mean_broadcast: self.mean_broadcast.clone(),
+            matrix_broadcast: self.matrix_broadcast.clone(),
             ..*self
         }
     }
@@ -240,7 +241,7 @@ impl Gaussians<'static> {
     pub(crate) fn zeros(form: Form, dim: usize, len: usize) -> Self {
         let means = memory::zeros(len.saturating_mul(dim)).into();
         let matrices = memory::zeros(len.saturating_mul(dim).saturating_mul(dim)).into();
-        Self { dim, len, form, means, matrices, mean_spread: Spread::Each, matrix_spread: Spread::Each }
+        Self { dim, len, form, means, matrices, mean_broadcast: Broadcast::Each, matrix_broadcast: Broadcast::Each }
     }
 
     /// The storage of a batch made by [`zeros`](Self::zeros).

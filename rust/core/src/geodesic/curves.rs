@@ -4,7 +4,7 @@ use super::Curve;
 use super::lifted::{Lifted, connect, launch, sinh_over_rate};
 use crate::linalg::{Matrix, Svd, Vector, cholesky, gram, product, triangularize};
 use crate::metric::cone::{careful_logs, transposed_root};
-use crate::metric::frame::{Diagonal, Whitened};
+use crate::metric::frame::{Canonical, Whitened};
 use crate::metric::wasserstein::{Matched, match_roots};
 use crate::prepared::Normal;
 use crate::simd::{Dim, Elementary, Mask, Real, carries_token, simd};
@@ -29,7 +29,7 @@ impl<V: Real, D: Dim> Local<V, D> {
 enum Shape<V: Real, D: Dim> {
     Lifted(Lifted<V, D>),
     /// The second end is N(m, diag(s²)). For the Hilbert curve, `logs` are log λmin and log λmax.
-    Diagonal {
+    Canonical {
         curve: Curve,
         s: Vector<V, D>,
         m: Vector<V, D>,
@@ -68,10 +68,10 @@ pub(super) fn between<V: Real, D: Dim>(a: Normal<V, D>, b: Normal<V, D>, curve: 
             (Shape::Transport { roots: match_roots(a, b), delta: a.offset(b) }, Matrix::identity(a.d))
         }
         Curve::Hilbert | Curve::Mixture | Curve::Exponential | Curve::Linear => {
-            let frame = Diagonal::new(a, b);
+            let frame = Canonical::new(a, b);
             let logs = (curve == Curve::Hilbert).then(|| careful_logs(a, b, a.d.get() + 1));
             let (base, logs) = (frame.base(), logs.map_or((V::zero(), V::zero()), |logs| (logs.low, logs.high)));
-            (Shape::Diagonal { curve, s: frame.s, m: frame.m, logs }, base)
+            (Shape::Canonical { curve, s: frame.s, m: frame.m, logs }, base)
         }
     };
     Path { shape, base, status: V::zero() }
@@ -89,7 +89,7 @@ pub(super) fn from_velocity<V: Real, D: Dim>(a: Normal<V, D>, mean: &[V], covari
 pub(super) fn local<V: Real, D: Dim>(path: &Path<V, D>, t: V) -> Local<V, D> {
     match &path.shape {
         Shape::Lifted(curve) => curve.at(t),
-        Shape::Diagonal { curve, s, m, logs } => {
+        Shape::Canonical { curve, s, m, logs } => {
             let weights = if *curve == Curve::Hilbert { hilbert_weights(*logs, t) } else { (V::one() - t, t) };
             blend(s, m, *curve, weights)
         }

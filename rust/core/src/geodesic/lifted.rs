@@ -11,7 +11,7 @@ use crate::linalg::{
     weighted_outer_products,
 };
 use crate::metric::fisher_rao::{Fibre, Goal, Lift, shortest};
-use crate::metric::frame::Diagonal;
+use crate::metric::frame::Canonical;
 use crate::prepared::Normal;
 use crate::simd::{Dim, Elementary, Mask, Real, carries_token, simd};
 
@@ -40,7 +40,7 @@ pub(crate) struct Connection<V: Real, D: Dim> {
 #[simd]
 #[inline(never)]
 pub(crate) fn connect<V: Real, D: Dim>(a: Normal<V, D>, b: Normal<V, D>) -> Connection<V, D> {
-    let frame = Diagonal::new(a, b);
+    let frame = Canonical::new(a, b);
     let fibre = Fibre::new(&frame.s, &frame.m);
     let minimum = shortest(&fibre, Goal::Direction);
     let mut left = Matrix::identity(a.d);

@@ -8,7 +8,7 @@ use super::matrix::split_rows;
 use super::table::{Table, entry};
 use super::vector::packet_count;
 use crate::runtime::checkpoint;
-use crate::simd::{Dim, Mask, Real, as_entries, as_packets_mut};
+use crate::simd::{Dim, Mask, Real, as_entries, as_packets_mut, inlined_closure};
 
 /// A row whose square is below this needs no reflection. With a trace above [`SMALLEST_SIZE`], no vᵀMv underflows.
 const NEGLIGIBLE_ROW: f64 = 1e-200;
@@ -123,9 +123,9 @@ impl<V: Real, D: Dim> Work<'_, V, D> {
             |k| {
                 let (vectors, mut x) = (&mut table[k], row[k]);
                 if PENDING {
-                    (vectors[W], vectors[DIAGONAL]) = update(vectors, self.weight.spread(), self.along.spread());
+                    (vectors[W], vectors[DIAGONAL]) = update(vectors, self.weight.to_packet(), self.along.to_packet());
                     vectors[V_OLD] = vectors[X];
-                    x = x.sub_product(w_last.spread(), vectors[V_OLD]).sub_product(v_last.spread(), vectors[W]);
+                    x = x.sub_product(w_last.to_packet(), vectors[V_OLD]).sub_product(v_last.to_packet(), vectors[W]);
                 }
                 if const { V::DENSE } {
                     (x, vectors[BY_ROW]) = (V::keep_first(x, last - k * Self::PER_PACKET), V::Packet::zero());
@@ -198,14 +198,14 @@ impl<V: Real, D: Dim> Work<'_, V, D> {
         }
         let table = &mut self.table[..count];
         let mut rows = split_rows::<_, ROWS>(self.m, packet_count::<V>(self.d.stride::<V>()), first, count);
-        let mut visit = std::convert::identity(
+        let mut visit = inlined_closure(
             #[inline(always)]
             |k: usize, from_row: usize, near_diagonal: bool| {
                 let (v, w, x, mut column) = (table[k][V_OLD], table[k][W], table[k][X], table[k][BY_COLUMN]);
                 for r in from_row..ROWS {
                     let (mut entry, [v_i, w_i, x_i]) = (rows[r][k], own[r]);
                     if PENDING {
-                        entry = entry.sub_product(v_i.spread(), w).sub_product(w_i.spread(), v);
+                        entry = entry.sub_product(v_i.to_packet(), w).sub_product(w_i.to_packet(), v);
                     }
                     if near_diagonal {
                         entry = V::keep_first(entry, (first + r).saturating_sub(k * Self::PER_PACKET));
@@ -213,7 +213,7 @@ impl<V: Real, D: Dim> Work<'_, V, D> {
                     if PENDING {
                         rows[r][k] = entry;
                     }
-                    (sums[r], column) = (sums[r].add_product(entry, x), column.add_product(entry, x_i.spread()));
+                    (sums[r], column) = (sums[r].add_product(entry, x), column.add_product(entry, x_i.to_packet()));
                 }
                 table[k][BY_COLUMN] = column;
             },

@@ -80,7 +80,7 @@ fn sweep<V: Real, D: Dim>(
         if !active.any() {
             break;
         }
-        let mut judge = Judge::new(active.select(scale, V::zero()).spread(), negligible.spread(), cosine);
+        let mut judge = Judge::new(active.select(scale, V::zero()).to_packet(), negligible.to_packet(), cosine);
         each_round(
             d,
             #[inline(always)]
@@ -103,12 +103,12 @@ fn sweep<V: Real, D: Dim>(
                         continue;
                     }
                     let (x, y) = rows.two_rows_packets(i, j);
-                    rotate(x, y, cos.spread(), sin.spread());
+                    rotate(x, y, cos.to_packet(), sin.to_packet());
                     let (x, y) = (last_column[i], last_column[j]);
                     (last_column[i], last_column[j]) = ((cos * x).sub_product(sin, y), (cos * y).add_product(sin, x));
                     if let Some(follower) = &mut follower {
                         let (x, y) = follower.two_rows_packets(i, j);
-                        rotate(x, y, cos.spread(), sin.spread());
+                        rotate(x, y, cos.to_packet(), sin.to_packet());
                     }
                 }
             },

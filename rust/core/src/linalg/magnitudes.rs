@@ -37,7 +37,7 @@ impl<V: Real, N: Dim> Tridiagonal<V, N> {
 #[inline(always)]
 fn sorted<V: Real, N: Dim>(mut values: Vector<V, N>) -> Vector<V, N> {
     let n = values.d.get();
-    let poison = sum(0..n, |i| values[i]) * 0.0;
+    let poison = sum(0..n, |i| values[i]).zero_or_nan();
     for i in 1..n {
         let mut sinking = values[i];
         for k in (0..i).rev() {

@@ -149,7 +149,7 @@ fn multiply_in_tiles<V: Real, D: Dim, const ROWS: usize, const PACKETS: usize>(
             let rows = Strided::<_, ROWS>::new(a.values, top * a_row + first * a_next, (a_row, a_next), len);
             let columns =
                 Strided::<_, PACKETS>::new(b_values, left * b_column + first * b_next, (b_column, b_next), len);
-            for (i, totals) in tile(rows, columns, V::spread).into_iter().enumerate() {
+            for (i, totals) in tile(rows, columns, V::to_packet).into_iter().enumerate() {
                 c_rows[i * c_row + left..][..PACKETS].copy_from_slice(&totals);
             }
         }

@@ -1,6 +1,6 @@
 //! The Bhattacharyya distance ⅛ δᵀS⁻¹δ + ½ log(det S / √(det Σ₀ det Σ₁)), with S = ½(Σ₀ + Σ₁), and Hellinger's.
 
-use super::frame::Diagonal;
+use super::frame::Canonical;
 use super::{Measure, Metric, TOLERANCE};
 use crate::linalg::{Matrix, ROUNDING, Vector, View, eliminate, invert_lower, sum};
 use crate::prepared::{Normal, Stage};
@@ -71,7 +71,7 @@ impl Stage for Careful {
 
     #[simd]
     fn run<V: Real, D: Dim>(a: Normal<V, D>, b: &[V], measure: Measure, out: &mut [V]) {
-        let Diagonal { s, m, .. } = Diagonal::new(a, Normal::new(a.d, b));
+        let Canonical { s, m, .. } = Canonical::new(a, Normal::new(a.d, b));
         let means = sum(0..a.d.get(), |i| m[i].square() / (s[i].square() + 1.0));
         let spreads = sum(0..a.d.get(), |i| ((s[i] - 1.0).square() / (s[i] + s[i])).ln_1p());
         let distance = means * 0.25 + spreads * 0.5;

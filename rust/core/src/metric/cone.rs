@@ -10,7 +10,7 @@ use crate::linalg::{
     sum_of_squared_logs,
 };
 use crate::prepared::{Normal, Stage};
-use crate::simd::{Dim, Elementary, Mask, Real, simd};
+use crate::simd::{Dim, Elementary, Mask, Real, inlined_closure, simd};
 use crate::spd;
 
 /// BBᵀ, or CCᵀ if `n` is the dimension itself.
@@ -55,7 +55,8 @@ fn squared_length<V: Real, D: Dim, N: Dim>(a: Normal<V, D>, b: Normal<V, D>, n: 
     let (last, values) = (n.get() - 1, magnitudes(a, b, n));
     let roundings = values[last] / values[last.min(1)];
     let visible = roundings.gt(0.0) & roundings.lt(TOLERANCE / ROUNDING);
-    let (log_det, det_roundings) = ((b.log_det() - a.log_det()) * 2.0, a.log_det().abs() + b.log_det().abs());
+    let (log_det, det_roundings) =
+        ((b.half_log_det() - a.half_log_det()) * 2.0, a.half_log_det().abs() + b.half_log_det().abs());
     let (mut logs, merged_well) = if (!visible).any() {
         merge_logs(&values, &magnitudes(b, a, n), visible, log_det, det_roundings)
     } else {
@@ -98,7 +99,7 @@ fn merge_logs<V: Real, N: Dim>(
         worst_variance = worst_variance.max(variances[i]);
     }
     let (mut rest, mut rest_variance) = (log_det, det_roundings.square());
-    let mut error_squared = (per_forward + per_reversed) * 0.0;
+    let mut error_squared = (per_forward + per_reversed).zero_or_nan();
     for i in 0..=last {
         let here = worst.eq(i as f64);
         let (log, variance) = (here.select(V::zero(), logs[i]), here.select(V::zero(), variances[i]));
@@ -186,7 +187,7 @@ impl Stage for Spd {
 #[inline(always)]
 fn from_extreme_logs<V: Real>(measure: Measure, low: V, high: V) -> V {
     if measure == Measure::Spd(spd::Metric::Thompson) {
-        high.abs().max(low.abs()) + (high - low) * 0.0
+        high.abs().max(low.abs()) + (high - low).zero_or_nan()
     } else {
         high - low
     }
@@ -247,7 +248,7 @@ pub(crate) fn careful_logs<V: Real, D: Dim>(a: Normal<V, D>, b: Normal<V, D>, n:
         (0..n).for_each(|i| shifted[(i, i)] += shift);
         let tridiagonal = Tridiagonal::new(n, shifted, None);
         let (moved, unit) = (near & size.gt(0.0), scale.recip());
-        let log = std::convert::identity(
+        let log = inlined_closure(
             #[inline(always)]
             |value: V| moved.select(((value - shift) * unit).ln_1p(), V::zero()),
         );
@@ -260,7 +261,7 @@ pub(crate) fn careful_logs<V: Real, D: Dim>(a: Normal<V, D>, b: Normal<V, D>, n:
         let mut columns = transposed_root(&pair.c, &pair.u, 1.0, n);
         let all = orthogonalize_rows(&mut columns, &mut Vector::zeros(n), None, !near, Enough::EXACT).map(V::ln);
         let squares = all.norm_squared();
-        logs.low = near.select(logs.low, all.smallest() + squares * 0.0);
+        logs.low = near.select(logs.low, all.smallest() + squares.zero_or_nan());
         logs.high = near.select(logs.high, all.largest());
         logs.squares = near.select(logs.squares, squares);
     }

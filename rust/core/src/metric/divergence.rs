@@ -42,8 +42,8 @@ impl Stage for Fast {
             jeffreys(a, b)
         } else {
             let (quadratic, f) = kl_quadratic(a, b);
-            let kl = quadratic + sum(0..a.d.get(), |i| f[(i, i)]) + (b.log_det() - a.log_det());
-            kl.only_if(((a.log_det().abs() + 4.0 * a.d.get() as f64) * (4.0 * ROUNDING / TOLERANCE)).le(kl))
+            let kl = quadratic + sum(0..a.d.get(), |i| f[(i, i)]) + (b.half_log_det() - a.half_log_det());
+            kl.only_if(((a.half_log_det().abs() + 4.0 * a.d.get() as f64) * (4.0 * ROUNDING / TOLERANCE)).le(kl))
         };
     }
 }

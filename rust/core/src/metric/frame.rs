@@ -94,16 +94,16 @@ fn whiten_sorted<V: Real>(a: Normal<V, usize>, b: Normal<V, usize>, ratios: &[V]
 }
 
 /// The second normal is N(m, diag(s²)).
-pub(crate) struct Diagonal<V: Real, D: Dim> {
+pub(crate) struct Canonical<V: Real, D: Dim> {
     pub s: Vector<V, D>,
     pub m: Vector<V, D>,
     whitened_base: Matrix<V, D>,
     axes: Matrix<V, D>,
 }
 
-carries_token!(Diagonal<V, D>);
+carries_token!(Canonical<V, D>);
 
-impl<V: Real, D: Dim> Diagonal<V, D> {
+impl<V: Real, D: Dim> Canonical<V, D> {
     #[inline(always)]
     pub fn new(a: Normal<V, D>, b: Normal<V, D>) -> Self {
         diagonalize(a, b)
@@ -117,7 +117,7 @@ impl<V: Real, D: Dim> Diagonal<V, D> {
 }
 
 #[simd]
-fn diagonalize<V: Real, D: Dim>(a: Normal<V, D>, b: Normal<V, D>) -> Diagonal<V, D> {
+fn diagonalize<V: Real, D: Dim>(a: Normal<V, D>, b: Normal<V, D>) -> Canonical<V, D> {
     let Whitened { base, c, u, v } = Whitened::new(a, b);
     let Svd { left, values: s, right } = Svd::new(c.view());
     // mᵢ is a component of u, and sᵢ times one of v. Rounding is relative to the whole vector, so v serves where
@@ -125,5 +125,5 @@ fn diagonalize<V: Real, D: Dim>(a: Normal<V, D>, b: Normal<V, D>) -> Diagonal<V,
     let (from_u, from_v) = (left.view().apply(&u), right.view().apply(&v));
     let (u_square, v_square) = (u.norm_squared(), v.norm_squared());
     let m = Vector::from_fn(a.d, |i| (s[i].square() * v_square * 1e4).lt(u_square).select(s[i] * from_v[i], from_u[i]));
-    Diagonal { s, m, whitened_base: base, axes: left }
+    Canonical { s, m, whitened_base: base, axes: left }
 }

@@ -63,7 +63,7 @@ pub fn mixture_ise(p: &Mixture, q: &Mixture, runtime: &Runtime) -> Result<f64> {
         // No product of two components exceeds the largest square, so nothing overflows in this unit.
         let d = p.slots.0 as f64;
         let rows = [&p, &q].into_iter().flat_map(|records| records.values.chunks(records.slots.count()));
-        let squares = rows.map(|row| 2.0 * row[Slots::WEIGHT] - row[Slots::LOG_DET] - 0.5 * d * LN_2);
+        let squares = rows.map(|row| 2.0 * row[Slots::WEIGHT] - row[Slots::HALF_LOG_DET] - 0.5 * d * LN_2);
         let log_unit = squares.fold(f64::NEG_INFINITY, f64::max);
         foresee(p.len() * (p.len() + q.len()) + q.len() * q.len());
         let error = overlap(&p, &p, log_unit)? + overlap(&q, &q, log_unit)? - 2.0 * overlap(&p, &q, log_unit)?;

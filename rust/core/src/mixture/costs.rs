@@ -60,7 +60,7 @@ impl Rank for Runnalls {
     #[inline(always)]
     fn at_least<V: Real>(slots: Slots, a: &[V], b: &[V]) -> V {
         let (weight, d) = (a[Slots::WEIGHT] + b[Slots::WEIGHT], slots.0 as f64);
-        let t = (a[Slots::LOG_DET] - b[Slots::LOG_DET]).abs() * (2.0 / d);
+        let t = (a[Slots::HALF_LOG_DET] - b[Slots::HALF_LOG_DET]).abs() * (2.0 / d);
         let reciprocal = (weight * (t + 2.0)).recip();
         let share = reciprocal * (t + 2.0);
         let (p, q) = (a[Slots::WEIGHT] * share, b[Slots::WEIGHT] * share);
@@ -79,7 +79,7 @@ impl Rank for Runnalls {
     #[inline(always)]
     fn of<V: Real, D: Dim>(heavy: &Component<V, D>, light: &Component<V, D>) -> V {
         let (merged, rise) = heavy.merged(light, light.weight / heavy.weight);
-        let cost = (merged.weight * rise).add_product(light.weight, heavy.log_det - light.log_det);
+        let cost = (merged.weight * rise).add_product(light.weight, heavy.half_log_det - light.half_log_det);
         // Duplicates must tie: ranked by their noise, they would all choose one partner, again after each merge.
         cost.le(light.weight * (32.0 * ROUNDING * heavy.mean.len() as f64)).select(V::zero(), cost)
     }
@@ -112,8 +112,11 @@ impl Rank for SquaredError {
         }
         let merged = heavy.merged(light, ratio).0;
         let (log_light, log_both, own) = (ratio.ln(), ratio.ln_1p(), -0.5 * d * LN_2);
-        let squares =
-            [-heavy.log_det + own, log_light * 2.0 - light.log_det + own, log_both * 2.0 - merged.log_det + own];
+        let squares = [
+            -heavy.half_log_det + own,
+            log_light * 2.0 - light.half_log_det + own,
+            log_both * 2.0 - merged.half_log_det + own,
+        ];
         let top = squares[0].max(squares[1]).max(squares[2]);
         let mut error = V::zero();
         for square in squares {

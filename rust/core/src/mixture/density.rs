@@ -117,7 +117,7 @@ impl Mixture<'_> {
         let d = self.dim();
         let rows = tabulate(self, argument, Terms::row_len(d), |index, prepared, row| {
             let layout = prepared.layout;
-            row[0] = self.log_share(index) - prepared.get(layout.log_det());
+            row[0] = self.log_share(index) - prepared.get(layout.half_log_det());
             prepared.copy(layout.means().chain(layout.lower(layout.inverse())), &mut row[1..]);
         })?;
         let (terms, backend) = (Terms { rows: &rows, dim: d }, Terms::backend(d)?);

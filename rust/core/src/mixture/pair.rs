@@ -12,7 +12,7 @@ const PIVOTS_PER_LOG: usize = 4;
 pub(super) struct Component<V: Real, D: Dim> {
     pub weight: V,
     /// log det L
-    pub log_det: V,
+    pub half_log_det: V,
     pub mean: Vector<V, D>,
     pub factor: Matrix<V, D>,
 }
@@ -22,7 +22,7 @@ impl<V: Real, D: Dim> Component<V, D> {
     pub fn read(d: D, slot: impl Fn(usize) -> V) -> Self {
         Self {
             weight: slot(Slots::WEIGHT),
-            log_det: slot(Slots::LOG_DET),
+            half_log_det: slot(Slots::HALF_LOG_DET),
             mean: Vector::from_fn(
                 d,
                 #[inline(always)]
@@ -68,7 +68,7 @@ impl<V: Real, D: Dim> Component<V, D> {
         let rise = absorb(&mut factor, extra, offset.map(|x| x * lever)) - ratio.ln_1p() * (0.5 * d.get() as f64);
         let merged = Self {
             weight: self.weight + other.weight,
-            log_det: self.log_det + rise,
+            half_log_det: self.half_log_det + rise,
             mean: Vector::from_fn(
                 d,
                 #[inline(always)]
@@ -90,7 +90,7 @@ impl<V: Real, D: Dim> Component<V, D> {
         for i in 0..d.get() {
             whitened[i] = (whitened[i] - dot(&factor.row(i)[..i], &whitened)) / factor[(i, i)];
         }
-        whitened.norm_squared() * -0.5 - (self.log_det + rise)
+        whitened.norm_squared() * -0.5 - (self.half_log_det + rise)
     }
 
     #[inline(always)]
@@ -156,7 +156,7 @@ impl Stage for Merge {
         let (slots, (heavy, light)) = (Slots(a.d.get()), Component::by_weight(a.d, a.slots, b));
         let merged = heavy.merged(&light, light.weight / heavy.weight).0;
         out[Slots::WEIGHT] = merged.weight;
-        out[Slots::LOG_DET] = merged.log_det;
+        out[Slots::HALF_LOG_DET] = merged.half_log_det;
         for i in 0..slots.0 {
             let row = &merged.factor.row(i)[..=i];
             out[Slots::MEAN + i] = merged.mean[i];

@@ -23,7 +23,7 @@ pub(super) struct Slots(pub usize);
 
 impl Slots {
     pub const WEIGHT: usize = 0;
-    pub const LOG_DET: usize = 1;
+    pub const HALF_LOG_DET: usize = 1;
     pub const MEAN: usize = 2;
 
     #[inline(always)]
@@ -97,7 +97,7 @@ impl Records {
         let values = tabulate(mixture, argument, slots.count(), |index, prepared, row| {
             let layout = prepared.layout;
             row[Slots::WEIGHT] = mixture.share(index);
-            row[Slots::LOG_DET] = prepared.get(layout.log_det());
+            row[Slots::HALF_LOG_DET] = prepared.get(layout.half_log_det());
             prepared.copy(layout.means(), &mut row[slots.means()]);
             prepared.copy(layout.lower(layout.factor()), &mut row[slots.factor(0, 0)..]);
             for i in 0..slots.0 {

@@ -24,7 +24,7 @@ impl Stage for Factorize {
     fn run<V: Real, D: Dim>(input: Normal<V, D>, _: &[V], (form, needs): (Form, Needs), out: &mut [V]) {
         let (d, n, layout) = (input.d, input.d.get(), Layout::of::<V, D>(input.d));
         let Point { mean, matrix: given } = Point::read(d, input.slots);
-        let mut valid = sum(0..n, |i| mean[i] * 0.0).eq(0.0);
+        let mut valid = sum(0..n, |i| mean[i].zero_or_nan()).eq(0.0);
         let mut factor;
         if form.is_factor() {
             factor = given.to_matrix();
@@ -76,7 +76,7 @@ impl Stage for Factorize {
         Point::write(out, mean, &factor);
         out[0] = V::zero().only_if(valid);
         inverse.store(&mut out[layout.inverse()..]);
-        out[layout.log_det()] = V::ln_of_product(&Vector::from_fn(d, |i| factor[(i, i)]));
+        out[layout.half_log_det()] = V::ln_of_product(&Vector::from_fn(d, |i| factor[(i, i)]));
         out[layout.trace()] = sum(0..n, |i| variances[i]);
         if needs == Needs::Covariance && form != Form::Covariance {
             gram(factor.lower()).store(&mut out[layout.covariance()..]);

@@ -53,13 +53,13 @@ impl Layout {
     }
 
     #[inline(always)]
-    pub fn log_det(self) -> usize {
+    pub fn half_log_det(self) -> usize {
         self.inverse() + self.dim * self.stride
     }
 
     #[inline(always)]
     pub fn trace(self) -> usize {
-        self.log_det() + 1
+        self.half_log_det() + 1
     }
 
     #[inline(always)]
@@ -174,8 +174,8 @@ impl<'a, V: Real, D: Dim> Normal<'a, V, D> {
 
     /// log det L, which is ½ log det Σ.
     #[inline(always)]
-    pub fn log_det(self) -> V {
-        self.slots[self.layout().log_det()]
+    pub fn half_log_det(self) -> V {
+        self.slots[self.layout().half_log_det()]
     }
 
     /// tr Σ

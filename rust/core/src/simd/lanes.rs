@@ -132,7 +132,7 @@ unsafe impl<S: Isa> Real for Native<S> {
         fn bits_as_exponent(self) -> Self => Self(S::f64s::from_bits(self.0.to_bits() << 52));
         fn halves(self) -> [Self; 2] => [self; 2];
         fn from_halves(halves: [Self; 2]) -> Self => halves[0];
-        fn spread(self) -> Self => self;
+        fn to_packet(self) -> Self => self;
         fn total(packet: Self) -> Self => packet;
         fn in_any(chosen: Self::Mask) -> Self::Mask => chosen;
         fn keep_first(packet: Self, _count: usize) -> Self => packet;
@@ -161,7 +161,7 @@ unsafe impl<T: Real> Real for Twin<T> {
         fn bits_as_exponent(self) -> Self => Self(self.0.bits_as_exponent(), self.1.bits_as_exponent());
         fn halves(self) -> [T; 2] => [self.0, self.1];
         fn from_halves(halves: [T; 2]) -> Self => Self(halves[0], halves[1]);
-        fn spread(self) -> Self => self;
+        fn to_packet(self) -> Self => self;
         fn total(packet: Self) -> Self => packet;
         fn in_any(chosen: Self::Mask) -> Self::Mask => chosen;
         fn keep_first(packet: Self, _count: usize) -> Self => packet;

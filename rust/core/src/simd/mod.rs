@@ -22,7 +22,7 @@ pub(crate) use dispatch::{Backend, Visitor, WIDEST};
 pub use dispatch::{DENSE_FROM, SimdLevel};
 pub(crate) use elementary::Elementary;
 pub(crate) use fearless_simd_macros::simd;
-pub(crate) use real::{Mask, Real};
+pub(crate) use real::{Mask, Real, inlined_closure};
 pub(crate) use strided::Strided;
 
 /// Lets a type that holds lanes of `V` be the first argument of a `#[simd]` function.

@@ -85,7 +85,7 @@ pub(crate) unsafe trait Real:
     fn from_halves(halves: [Self::Half; 2]) -> Self;
 
     /// A packet with this value in every entry.
-    fn spread(self) -> Self::Packet;
+    fn to_packet(self) -> Self::Packet;
     /// The sum of a packet's entries.
     fn total(packet: Self::Packet) -> Self;
     /// The lanes in which any entry of a packet is chosen.
@@ -147,6 +147,12 @@ pub(crate) unsafe trait Real:
         sign.lt(0.0).select(-self, self)
     }
 
+    /// Zero, or NaN where `self` is not finite. Added to a result, it passes on a failure that `min` or `max` may drop.
+    #[inline(always)]
+    fn zero_or_nan(self) -> Self {
+        self * 0.0
+    }
+
     /// NaN is how a kernel says that it has no answer for a lane.
     #[inline(always)]
     fn only_if(self, trusted: Self::Mask) -> Self {
@@ -187,6 +193,12 @@ macro_rules! derived_operators {
     };
 }
 pub(super) use derived_operators;
+
+/// The closure itself. Stable Rust takes `#[inline(always)]` on a closure only where that is an argument.
+#[inline(always)]
+pub(crate) fn inlined_closure<F>(closure: F) -> F {
+    closure
+}
 
 /// 2⁵², whose last place is worth one.
 pub(super) const INTEGER_BIAS: f64 = 4_503_599_627_370_496.0;

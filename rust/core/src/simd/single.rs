@@ -66,7 +66,7 @@ unsafe impl<S: Isa> Real for Single<S> {
         fn bits_as_exponent(self) -> Self => f64::from_bits(self.0.to_bits() << 52).into();
         fn halves(self) -> [Self; 2] => [self; 2];
         fn from_halves(halves: [Self; 2]) -> Self => halves[0];
-        fn spread(self) -> Native<S> => self.0.into();
+        fn to_packet(self) -> Native<S> => self.0.into();
         fn total(packet: Native<S>) -> Self => packet.0.reduce_sum().into();
         fn in_any(chosen: <Native<S> as Real>::Mask) -> bool => chosen.any();
     }

@@ -159,7 +159,7 @@ fn solve<V: Real, D: Dim>(
     let mut size = inner(&residual, &direction);
     // Far from the minimum a rough step is as good as an exact one.
     let enough = (size * (size / f).min(0.01)).max(accuracy.min(size * 0.01));
-    let (mut active, mut decrement) = (lanes & size.gt(0.0), size * 0.0);
+    let (mut active, mut decrement) = (lanes & size.gt(0.0), size.zero_or_nan());
     for _ in 0..MAX_STEPS {
         if !active.any() {
             break;

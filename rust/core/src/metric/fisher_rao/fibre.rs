@@ -82,7 +82,7 @@ pub(crate) struct Fibre<V: Real, D: Dim> {
     pub n: Matrix<V, D>,
     pub rows: Mirror<V, D>,
     pub columns: Mirror<V, D>,
-    /// The second normal in the diagonal frame.
+    /// The second normal in the canonical frame.
     pub s: Vector<V, D>,
     pub m: Vector<V, D>,
     /// The lanes in which s spans many orders of magnitude.
@@ -139,7 +139,7 @@ impl<V: Real, D: Dim> Fibre<V, D> {
         Matrix::from_fn(self.d, |i, j| a[(i, j)] * diagonal[j])
     }
 
-    /// The X for Ωᵢⱼ = ½ mᵢmⱼ·`factor(i, j)` below the diagonal, in the diagonal frame.
+    /// The X for Ωᵢⱼ = ½ mᵢmⱼ·`factor(i, j)` below the diagonal, in the canonical frame.
     #[inline(always)]
     pub fn in_frame(&self, factor: impl Fn(usize, usize) -> V) -> Matrix<V, D> {
         let mut omega = Matrix::zeros(self.d);

@@ -9,7 +9,7 @@
 use super::conjugate_gradients::{Basis, Preconditioned};
 use super::{Fibre, Lift};
 use crate::linalg::{Matrix, Vector, dot, eliminate, product, solve_lower_transposed};
-use crate::simd::{Dim, Mask, Real, carries_token, simd};
+use crate::simd::{Dim, Mask, Real, carries_token, inlined_closure, simd};
 
 /// Factorising the Hessian costs d⁶, so larger dimensions use conjugate gradients. So do graded pairs, whose
 /// Hessian is singular to working precision in any basis but theirs.
@@ -193,7 +193,7 @@ fn solve_directly<V: Real, D: Dim>(curvature: &Curvature<V, D>, r: &Matrix<V, D>
     );
     // The terms in p join only the unknowns that share an index.
     let mut weighted = Vector::<V, D>::unset(d);
-    let mut join = std::convert::identity(
+    let mut join = inlined_closure(
         #[inline(always)]
         |shared: usize, j: usize| {
             let signed = |other: usize| (unknown(shared.max(other), shared.min(other)), other < shared);

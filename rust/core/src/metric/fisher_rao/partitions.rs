@@ -1,6 +1,6 @@
 //! Estimates of f near the points where it can have other minima.
 //!
-//! Sort the axes of the diagonal frame by falling s, and cut them into runs. With Ωᵢⱼ = ½ mᵢmⱼ sign(sⱼ − sᵢ) between
+//! Sort the axes of the canonical frame by falling s, and cut them into runs. With Ωᵢⱼ = ½ mᵢmⱼ sign(sⱼ − sᵢ) between
 //! runs and 0 within them, K is block triangular, which stands for a path that moves the mean in one run of axes
 //! after another. The minima of f lie near such points, and f there has a cheap estimate: a sum over the runs.
 
@@ -64,7 +64,7 @@ impl<V: Real, D: Dim> Partitions<V, D> {
         highest
     }
 
-    /// For each axis of the diagonal frame, how many cuts come before it.
+    /// For each axis of the canonical frame, how many cuts come before it.
     #[inline(always)]
     pub fn runs(&self, cuts: &Cuts<V, D>) -> Vector<V, D> {
         let (mut runs, mut count) = (Vector::zeros(cuts.d), V::zero());

@@ -11,7 +11,7 @@ use super::newton::iterates_alone;
 use super::search::{Search, part_slots};
 use super::{Fibre, Goal, shortest};
 use crate::linalg::Vector;
-use crate::metric::frame::Diagonal;
+use crate::metric::frame::Canonical;
 use crate::metric::{Measure, Resumption, WAITING, cone};
 use crate::prepared::{Normal, Routine, Stage};
 use crate::simd::{Backend, Dim, Mask, Real, simd};
@@ -34,7 +34,7 @@ impl Stage for Distance {
             let distance = cone::hyperbolic(a, b, 0.5) * SQRT_2;
             distance.is_finite().select(distance, V::splat(f64::INFINITY))
         } else {
-            let Diagonal { s, m, .. } = Diagonal::new(a, b);
+            let Canonical { s, m, .. } = Canonical::new(a, b);
             let goal = if measure == Measure::UpperBound { Goal::Bound } else { Goal::Length };
             (shortest(&Fibre::new(&s, &m), goal).value * 2.0).sqrt()
         };
@@ -51,7 +51,7 @@ impl Stage for Begin {
     #[simd]
     fn run<V: Real, D: Dim>(a: Normal<V, D>, b: &[V], _: Measure, out: &mut [V]) {
         if const { D::SIZE != 1 && !V::DENSE } {
-            let Diagonal { s, m, .. } = Diagonal::new(a, Normal::new(a.d, b));
+            let Canonical { s, m, .. } = Canonical::new(a, Normal::new(a.d, b));
             let fibre = Fibre::new(&s, &m);
             let mut search = Search::new(a.d, !iterates_alone(&fibre));
             search.begin(&fibre, Goal::Length, V::WIDTH as u32 / 4);

@@ -5,14 +5,14 @@ use crate::error::require;
 
 /// Maps a position in a batch to the stored item that stands there.
 #[derive(Clone, Debug)]
-pub(super) enum Spread {
+pub(super) enum Broadcast {
     Each,
     Shared,
     /// The extent and the stride of each axis, the last axis first.
     Axes(Vec<(usize, usize)>),
 }
 
-impl Spread {
+impl Broadcast {
     pub fn new(stored: &[usize], shape: &[usize]) -> Result<Self> {
         if stored == shape {
             return Ok(Self::Each);
