@@ -40,7 +40,15 @@ impl SimdLevel {
         };
         #[cfg(not(target_arch = "x86_64"))]
         let levels = [Some(if cfg!(target_arch = "aarch64") { Self::Neon } else { Self::Baseline })];
-        levels.into_iter().flatten().collect()
+        levels.into_iter().flatten().filter(|level| level.is_compiled()).collect()
+    }
+
+    const fn is_compiled(self) -> bool {
+        match self {
+            Self::Baseline | Self::Neon => cfg!(kernels = "baseline"),
+            Self::Avx2 => cfg!(kernels = "avx2"),
+            Self::Avx512 => cfg!(kernels = "avx512"),
+        }
     }
 
     /// The level in use: the one that the environment variable `GAUSSGEO_SIMD` named at first use, else the fastest.
@@ -176,17 +184,21 @@ impl Backend {
 
     pub fn visit<T: Visitor>(self) -> T::Output {
         assert!(T::WIDE || !self.wide);
-        match self.level {
-            #[cfg(target_arch = "x86_64")]
-            SimdLevel::Avx512 if const { T::WIDE } && self.wide => visit_wide::<T, isa::Avx512>(self.dim),
-            #[cfg(target_arch = "x86_64")]
-            SimdLevel::Avx512 => visit_size::<T, isa::Avx512>(self.dim),
-            #[cfg(target_arch = "x86_64")]
-            SimdLevel::Avx2 if const { T::WIDE } && self.wide => visit_wide::<T, isa::Avx2>(self.dim),
-            #[cfg(target_arch = "x86_64")]
-            SimdLevel::Avx2 => visit_size::<T, isa::Avx2>(self.dim),
-            _ => visit_size::<T, isa::Baseline>(self.dim),
+        #[cfg(target_arch = "x86_64")]
+        if const { SimdLevel::Avx512.is_compiled() } && self.level == SimdLevel::Avx512 {
+            return self.visit_at::<T, isa::Avx512>();
+        } else if const { SimdLevel::Avx2.is_compiled() } && self.level == SimdLevel::Avx2 {
+            return self.visit_at::<T, isa::Avx2>();
         }
+        if const { SimdLevel::Baseline.is_compiled() } {
+            return visit_size::<T, isa::Baseline>(self.dim);
+        }
+        unreachable!("a back end has one of the available levels")
+    }
+
+    #[cfg(target_arch = "x86_64")]
+    fn visit_at<T: Visitor, S: Isa>(self) -> T::Output {
+        if const { T::WIDE } && self.wide { visit_wide::<T, S>(self.dim) } else { visit_size::<T, S>(self.dim) }
     }
 }
 
