@@ -6,6 +6,7 @@ import gaussgeo as gg
 import gaussgeo.dask as gd
 import numpy as np
 import pytest
+from dask.sizeof import sizeof
 from distributed import Client, LocalCluster, as_completed, futures_of
 from numpy.testing import assert_allclose, assert_array_equal
 from support import METRICS, random_gaussians
@@ -46,6 +47,30 @@ def test_an_invalid_gaussian_is_reported_lazily_by_its_global_index(client, call
     with pytest.raises(gg.InvalidGaussianError, match=r"(b|data)\[47\].*singular") as caught:
         result.compute(scheduler=client)
     assert caught.value.index == 47
+
+
+def test_workers_know_the_size_of_a_block(client):
+    g = random_gaussians(2000, 3)
+    blocks = client.persist(gd._blocks(lazy(g, 1000), "a", "kl")[0])
+    client.gather(futures_of(blocks))
+    sizes = client.nbytes([future.key for future in futures_of(blocks)], summary=False)
+    assert_allclose(list(sizes.values()), [1000 * 12 * 8] * 2, rtol=0.02)
+
+
+def test_sizes_count_the_arrays_that_are_held():
+    g = gg.Gaussians(random_gaussians(5000, 3).means, np.eye(3))
+    mixture = gg.Mixture(np.ones(5000), g)
+    doubles_for_each = [
+        (g, 3),
+        (gg.NeighborIndex(g, "kl"), 3),
+        (gg.kcenter(g, 2, "hilbert"), 2),
+        (mixture, 4),
+        (mixture.merge_tree(), 7),
+        (mixture.simplify(2, "kcenter"), 2),
+        (gg.quantize([mixture], 2, "kcenter"), 1),
+    ]
+    for value, doubles in doubles_for_each:
+        assert_allclose(sizeof(value), 5000 * 8 * doubles, rtol=0.03)
 
 
 def test_a_worker_may_close_during_the_run(client):

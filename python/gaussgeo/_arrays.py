@@ -9,9 +9,28 @@ from numpy.typing import ArrayLike, NDArray
 
 Floats: TypeAlias = NDArray[np.float64]
 Indices: TypeAlias = NDArray[np.intp]
-Seed: TypeAlias = "int | ArrayLike | np.random.SeedSequence | np.random.BitGenerator | np.random.Generator | None"
+Seed: TypeAlias = (
+    "ArrayLike | np.random.SeedSequence | np.random.BitGenerator | np.random.Generator | np.random.RandomState | None"
+)
 
 _DOUBLE = np.dtype(np.float64)
+
+
+class HoldsArrays:
+    """Counts the arrays among its attributes in `sys.getsizeof`, by which Dask decides when to spill to disk."""
+
+    __slots__ = ()
+
+    def __sizeof__(self) -> int:
+        return object.__sizeof__(self) + _bytes_in(object.__getstate__(self))
+
+
+def _bytes_in(value: object) -> int:
+    if isinstance(value, dict):
+        return sum(map(_bytes_in, value.values()))
+    if isinstance(value, list | tuple):
+        return sum(map(_bytes_in, value))
+    return value.nbytes if isinstance(value, np.ndarray) else sys.getsizeof(value)
 
 
 def _has_masked(value: object) -> bool:
@@ -42,6 +61,18 @@ def doubles(value: ArrayLike, name: str) -> Floats:
         raise TypeError(f"expected real numbers for {name}: {error}") from None
 
 
+def indices(value: ArrayLike, name: str) -> Indices:
+    """Whole numbers of any type, as an aligned array of NumPy's index type in C order."""
+    if type(value) is np.ndarray and value.dtype == np.intp:
+        return np.require(value, np.intp, ["C", "A"])
+    numbers = doubles(value, name)
+    with np.errstate(invalid="ignore"):
+        whole = numbers.astype(np.intp)
+    if (inexact := whole != numbers).any():
+        raise ValueError(f"expected whole numbers for {name}, not {numbers[inexact][0]}")
+    return whole
+
+
 def square_matrices(value: ArrayLike, name: str) -> Floats:
     array = doubles(value, name)
     if array.ndim < 2 or array.shape[-1] != array.shape[-2] or array.shape[-1] == 0:
@@ -68,7 +99,10 @@ def count(value: SupportsIndex, name: str, least: int = 1) -> int:
 
 
 def seed(rng: Seed) -> int:
-    """A seed for the extension, drawn from whatever `numpy.random.default_rng` takes."""
+    """A seed for the extension, drawn from whatever `numpy.random.default_rng` takes, or from a `RandomState`."""
+    if isinstance(rng, np.random.RandomState):
+        # NumPy 1.26's `default_rng` refuses one. Where it takes one, it draws this same number.
+        return int(rng.randint(2**64, dtype=np.uint64)) >> 1
     source: Any = rng
     return int(np.random.default_rng(source).integers(2**63))
 

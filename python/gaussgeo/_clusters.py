@@ -6,7 +6,7 @@ from typing import Any, Literal, TypeAlias
 from numpy.typing import ArrayLike
 
 from . import _core
-from ._arrays import Floats, Indices, Seed, count, doubles, seed
+from ._arrays import Floats, HoldsArrays, Indices, Seed, count, doubles, seed
 from ._distances import Metric
 from ._gaussians import Gaussians, GaussiansLike, as_set
 
@@ -14,7 +14,7 @@ CentroidMetric: TypeAlias = Literal["fisher_rao", "calvo_oller", "kl", "wasserst
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Clustering:
+class Clustering(HoldsArrays):
     """n Gaussians in k clusters, none of them empty.
 
     Attributes

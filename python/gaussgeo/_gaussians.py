@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from . import _core
-from ._arrays import Floats, common_shape, doubles, square_matrices
+from ._arrays import Floats, HoldsArrays, common_shape, doubles, square_matrices
 
 Packed: TypeAlias = tuple[Floats, Floats, str]
 GaussiansLike: TypeAlias = "Gaussians | tuple[ArrayLike, ArrayLike]"
@@ -20,7 +20,7 @@ def _spread(array: Floats, shape: tuple[int, ...]) -> Floats:
     return array if array.shape == shape else np.broadcast_to(array, shape)
 
 
-class Gaussians:
+class Gaussians(HoldsArrays):
     """A batch of multivariate normals N(μ, Σ).
 
     Aligned float64 arrays in C order are borrowed, not copied. Only shapes are checked here: the values are checked

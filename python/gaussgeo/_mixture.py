@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from . import _core, _mixture_interop
-from ._arrays import Floats, Indices, Seed, count, doubles, seed
+from ._arrays import Floats, HoldsArrays, Indices, Seed, count, doubles, indices, seed
 from ._distances import FloatOrFloats, Metric
 from ._gaussians import Gaussians, GaussiansLike, Packed, as_set
 
@@ -15,7 +15,7 @@ Method: TypeAlias = Literal["merge", "kmeans", "kmedoids", "kcenter"]
 Cost: TypeAlias = Literal["kl", "l2"]
 
 
-class Mixture:
+class Mixture(HoldsArrays):
     """A weighted sum of Gaussians, Σ wᵢ N(μᵢ, Σᵢ).
 
     Parameters
@@ -42,6 +42,10 @@ class Mixture:
     @classmethod
     def from_sklearn(cls, model: Any) -> Self:
         """The mixture of a fitted `GaussianMixture` or `BayesianGaussianMixture`, of any covariance type.
+
+        It has the model's `weights_`, `means_` and `covariances_`. For a `GaussianMixture`, `logpdf` is therefore
+        `score_samples`. For a `BayesianGaussianMixture` it is the density at those point estimates, which integrates
+        to 1; `score_samples` averages each component's logarithm over the posterior instead, and is not a density.
 
         Examples
         --------
@@ -207,7 +211,7 @@ class Mixture:
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Simplified:
+class Simplified(HoldsArrays):
     """A smaller mixture, and how the original components went into it.
 
     Attributes
@@ -223,6 +227,12 @@ class Simplified:
     labels: Indices
     refined: bool
     _original_weights: Floats
+
+    def __post_init__(self) -> None:
+        labels, weights = indices(self.labels, "labels"), doubles(self._original_weights, "weights")
+        if labels.ndim != 1 or weights.shape != labels.shape:
+            raise ValueError(f"expected labels and weights of shape (n,), not {labels.shape} and {weights.shape}")
+        vars(self).update(labels=labels, _original_weights=weights)
 
     def __repr__(self) -> str:
         return f"Simplified({len(self.labels)} -> {len(self.mixture)} components, dim={self.mixture.dim})"
@@ -246,13 +256,16 @@ class Simplified:
         attributes = doubles(attributes, "attributes")
         if attributes.shape[:1] != self.labels.shape:
             raise ValueError(f"expected attributes of shape ({len(self.labels)}, ...), not {attributes.shape}")
+        k = len(self.mixture)
+        if self.labels.min() < 0 or self.labels.max() != k - 1:
+            raise ValueError(f"expected labels from 0 to {k - 1}, not from {self.labels.min()} to {self.labels.max()}")
         means = _core.average_by_label(attributes, self.labels.view(np.uintp), self._original_weights)
-        return means.reshape(len(self.mixture), *attributes.shape[1:])
+        return means.reshape(k, *attributes.shape[1:])
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class MergeTree:
-    """Every level of greedy merging. `Mixture.merge_tree` makes it.
+class MergeTree(HoldsArrays):
+    """Every level of greedy merging. `Mixture.merge_tree` makes it, and its three attributes make it again.
 
     Attributes
     ----------
@@ -267,6 +280,18 @@ class MergeTree:
     mixture: Mixture
     children: Indices
     costs: Floats
+
+    def __post_init__(self) -> None:
+        merges = len(self.mixture) - 1
+        children, costs = indices(self.children, "children"), doubles(self.costs, "costs")
+        if children.size == 0:
+            children = children.reshape(0, 2)
+        if children.shape != (merges, 2) or costs.shape != (merges,):
+            given = f"{children.shape} and {costs.shape}"
+            raise ValueError(f"expected children of shape ({merges}, 2) and costs of shape ({merges},), not {given}")
+        if children.min(initial=0) < 0:
+            raise ValueError(f"expected children that are not negative, not {children.min()}")
+        vars(self).update(children=children, costs=costs)
 
     def __repr__(self) -> str:
         return f"MergeTree(n={len(self.mixture)}, dim={self.mixture.dim})"

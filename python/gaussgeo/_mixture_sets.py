@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from . import _core
-from ._arrays import Floats, Indices, Seed, count, seed
+from ._arrays import Floats, HoldsArrays, Indices, Seed, count, seed
 from ._distances import Metric
 from ._gaussians import Gaussians, Packed
 from ._mixture import Cost, Method, Mixture
@@ -19,7 +19,7 @@ def _packed(mixture: Mixture, name: str) -> tuple[Floats, Packed]:
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Quantized:
+class Quantized(HoldsArrays):
     """Mixtures that share their components. ``Mixture(weights[i], codebook)`` stands for mixture i.
 
     Attributes

@@ -4,7 +4,7 @@ from itertools import pairwise
 from typing import Any
 
 from . import _core
-from ._arrays import Floats, Indices, count
+from ._arrays import Floats, HoldsArrays, Indices, count
 from ._distances import Metric
 from ._gaussians import Gaussians, GaussiansLike, as_set
 
@@ -37,7 +37,7 @@ def nearest(
     return _core.nearest(*sets, count(k, "k"), metric, (workers, progress))
 
 
-class NeighborIndex:
+class NeighborIndex(HoldsArrays):
     """Gaussians arranged for many exact searches under one metric. It keeps a copy of them, and pickles.
 
     Parameters

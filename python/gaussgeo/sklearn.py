@@ -1,11 +1,11 @@
 """scikit-learn estimators whose X is a `Gaussians` with one batch axis."""
 
-from typing import Any, Literal, Self
+from typing import Any, Literal, Self, overload
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from ._arrays import Floats, Indices, Seed
+from ._arrays import Floats, Indices, Seed, count, doubles
 from ._clusters import CentroidMetric, kcenter, kmeans, kmedoids
 from ._distances import Metric, cdist
 from ._extras import requires
@@ -13,14 +13,53 @@ from ._gaussians import GaussiansLike, as_set
 from ._neighbors import NeighborIndex, nearest
 
 with requires("sklearn", "scikit-learn"):
-    from sklearn.base import BaseEstimator, ClassifierMixin, ClusterMixin, TransformerMixin
+    from joblib import cpu_count
+    from sklearn.base import (
+        BaseEstimator,
+        ClassifierMixin,
+        ClassNamePrefixFeaturesOutMixin,
+        ClusterMixin,
+        TransformerMixin,
+    )
+    from sklearn.utils import Tags, check_random_state
     from sklearn.utils.multiclass import check_classification_targets
     from sklearn.utils.validation import check_consistent_length, check_is_fitted, column_or_1d
 
 __all__ = ["KCenter", "KMeans", "KMedoids", "KNeighborsClassifier"]
 
 
-class _Clusterer(ClusterMixin, TransformerMixin, BaseEstimator):
+def _workers(n_jobs: int | None) -> int | None:
+    """As in joblib, −1 is every core, −2 is all but one, and so on down to one."""
+    if n_jobs is None or n_jobs == -1:
+        return None
+    return max(cpu_count() + 1 - count(-n_jobs, "n_jobs"), 1) if n_jobs < 0 else count(n_jobs, "n_jobs")
+
+
+def _rng(random_state: Seed) -> Seed:
+    """None stands for the generator that `numpy.random.seed` sets."""
+    return check_random_state(None) if random_state is None else random_state
+
+
+def _weights(sample_weight: ArrayLike | None, n: int) -> Floats | None:
+    """One weight for each of `n` samples. A single number is the weight of all."""
+    if sample_weight is None:
+        return None
+    weights = doubles(sample_weight, "sample_weight")
+    if weights.shape not in [(), (n,)]:
+        raise ValueError(f"expected a number or shape ({n},) for sample_weight, not {weights.shape}")
+    if not (np.isfinite(weights) & (weights >= 0)).all():
+        raise ValueError("expected every sample_weight to be finite and not negative")
+    return np.full(n, weights)
+
+
+class _Estimator(BaseEstimator):
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.two_d_array = False
+        return tags
+
+
+class _Clusterer(ClassNamePrefixFeaturesOutMixin, ClusterMixin, TransformerMixin, _Estimator):
     def __init__(
         self,
         n_clusters: int = 8,
@@ -34,14 +73,27 @@ class _Clusterer(ClusterMixin, TransformerMixin, BaseEstimator):
         self.random_state = random_state
         self.n_jobs = n_jobs
 
-    def _fit(self, cluster: Any, X: GaussiansLike, **options: object) -> Self:
-        result = cluster(X, self.n_clusters, self.metric, rng=self.random_state, workers=self.n_jobs, **options)
-        self.cluster_centers_, self.labels_, self.inertia_ = result.centers, result.labels, result.cost
+    def _fit(self, cluster: Any, X: GaussiansLike, sample_weight: ArrayLike | None = None, **options: object) -> Self:
+        data = as_set(X, "X")
+        if sample_weight is not None:
+            options["weights"] = _weights(sample_weight, len(data))
+        k = count(self.n_clusters, "n_clusters")
+        result = cluster(data, k, self.metric, rng=_rng(self.random_state), workers=_workers(self.n_jobs), **options)
+        self.cluster_centers_ = result.centers
+        self.labels_ = result.labels
+        self.inertia_ = result.cost
+        self.n_iter_ = result.iterations
         return self
+
+    @property
+    def _n_features_out(self) -> int:
+        return len(self.cluster_centers_)
 
     def _closest(self, X: GaussiansLike) -> tuple[Floats, Indices]:
         check_is_fitted(self)
-        distances, indices = nearest(X, self.cluster_centers_, 1, self.metric, workers=self.n_jobs)
+        distances, indices = nearest(
+            as_set(X, "X"), self.cluster_centers_, 1, self.metric, workers=_workers(self.n_jobs)
+        )
         return distances.ravel(), indices.ravel()
 
     def _cost(self, distances: Floats, weights: Any) -> float:
@@ -54,11 +106,13 @@ class _Clusterer(ClusterMixin, TransformerMixin, BaseEstimator):
     def transform(self, X: GaussiansLike) -> Floats:
         """The (len(X), n_clusters) distances to the centres: ordinary features for the next step of a pipeline."""
         check_is_fitted(self)
-        return cdist(X, self.cluster_centers_, self.metric, workers=self.n_jobs)
+        return cdist(as_set(X, "X"), self.cluster_centers_, self.metric, workers=_workers(self.n_jobs))
 
     def score(self, X: GaussiansLike, y: object = None, sample_weight: ArrayLike | None = None) -> float:
         """Minus the cost of X under the fitted centres, so that higher is better."""
-        return -self._cost(self._closest(X)[0], 1.0 if sample_weight is None else np.asarray(sample_weight))
+        distances = self._closest(X)[0]
+        weights = _weights(sample_weight, len(distances))
+        return -self._cost(distances, 1.0 if weights is None else weights)
 
 
 class KMeans(_Clusterer):
@@ -67,12 +121,13 @@ class KMeans(_Clusterer):
     Parameters
     ----------
     n_clusters, metric, max_iter, random_state, n_jobs
-        The `k`, `metric`, `max_iter`, `rng` and `workers` of the function. By default every core is used.
+        The `k`, `metric`, `max_iter`, `rng` and `workers` of the function. By default the seed comes from NumPy's
+        global generator, and every core is used. An `n_jobs` of −2 leaves one core free.
 
     Attributes
     ----------
-    cluster_centers_, labels_, inertia_
-        The `centers`, `labels` and `cost` of its result.
+    cluster_centers_, labels_, inertia_, n_iter_
+        The `centers`, `labels`, `cost` and `iterations` of its result.
 
     Examples
     --------
@@ -96,7 +151,7 @@ class KMeans(_Clusterer):
 
     def fit(self, X: GaussiansLike, y: object = None, sample_weight: ArrayLike | None = None) -> Self:
         """Finds the centres."""
-        return self._fit(kmeans, X, weights=sample_weight, max_iter=self.max_iter)
+        return self._fit(kmeans, X, sample_weight, max_iter=self.max_iter)
 
     def _cost(self, distances: Floats, weights: Any) -> float:
         return super()._cost(distances if self.metric == "kl" else distances**2, weights)
@@ -107,7 +162,7 @@ class KMedoids(_Clusterer):
 
     def fit(self, X: GaussiansLike, y: object = None, sample_weight: ArrayLike | None = None) -> Self:
         """Chooses the centres among X."""
-        return self._fit(kmedoids, X, weights=sample_weight)
+        return self._fit(kmedoids, X, sample_weight)
 
 
 class KCenter(_Clusterer):
@@ -121,7 +176,7 @@ class KCenter(_Clusterer):
         return float(np.max(distances, initial=0.0, where=weights > 0))
 
 
-class KNeighborsClassifier(ClassifierMixin, BaseEstimator):
+class KNeighborsClassifier(ClassifierMixin, _Estimator):
     """A vote among the exact nearest neighbours. A tied vote goes to the first class.
 
     Parameters
@@ -132,7 +187,7 @@ class KNeighborsClassifier(ClassifierMixin, BaseEstimator):
     weights : "uniform" or "distance"
         With "distance" a vote counts as 1/distance, and neighbours at distance 0 share the whole vote.
     n_jobs : int, optional
-        The most threads to use. By default every core is used.
+        The most threads to use. By default every core is used, and −2 leaves one free.
 
     Examples
     --------
@@ -161,17 +216,51 @@ class KNeighborsClassifier(ClassifierMixin, BaseEstimator):
         data, labels = as_set(X, "X"), column_or_1d(y, warn=True)
         check_consistent_length(data, labels)
         check_classification_targets(labels)
-        self.index_ = NeighborIndex(data, self.metric, workers=self.n_jobs)
+        self.index_ = NeighborIndex(data, self.metric, workers=_workers(self.n_jobs))
         self.classes_, self._codes = np.unique(labels, return_inverse=True)
         return self
 
-    def kneighbors(self, X: GaussiansLike, n_neighbors: int | None = None) -> tuple[Floats, Indices]:
-        """The distances and indices of the nearest training Gaussians, each of shape (len(X), n_neighbors)."""
-        check_is_fitted(self)
-        k = self.n_neighbors if n_neighbors is None else n_neighbors
-        return self.index_.query(as_set(X, "X"), k, workers=self.n_jobs)
+    @property
+    def n_samples_fit_(self) -> int:
+        """The number of training Gaussians."""
+        return len(self.index_)
 
-    def predict_proba(self, X: GaussiansLike) -> Floats:
+    @overload
+    def kneighbors(
+        self, X: "GaussiansLike | None" = None, n_neighbors: int | None = None, return_distance: Literal[True] = True
+    ) -> tuple[Floats, Indices]: ...
+
+    @overload
+    def kneighbors(
+        self, X: "GaussiansLike | None" = None, n_neighbors: int | None = None, *, return_distance: Literal[False]
+    ) -> Indices: ...
+
+    def kneighbors(
+        self, X: "GaussiansLike | None" = None, n_neighbors: int | None = None, return_distance: bool = True
+    ) -> tuple[Floats, Indices] | Indices:
+        """The distances and indices of the nearest training Gaussians, each of shape (len(X), n_neighbors).
+
+        Without X, they are those of each training Gaussian among the others.
+        """
+        check_is_fitted(self)
+        k = count(self.n_neighbors if n_neighbors is None else n_neighbors, "n_neighbors")
+        if X is None:
+            distances, indices = self._neighbors_among_others(k)
+        else:
+            distances, indices = self.index_.query(as_set(X, "X"), k, workers=_workers(self.n_jobs))
+        return (distances, indices) if return_distance else indices
+
+    def _neighbors_among_others(self, k: int) -> tuple[Floats, Indices]:
+        n = len(self.index_)
+        if k >= n:
+            raise ValueError(f"expected n_neighbors below {n}, the number of training Gaussians, not {k}")
+        distances, indices = self.index_.query(self.index_._data, k + 1, workers=_workers(self.n_jobs))
+        others = indices != np.arange(n)[:, None]
+        # Earlier duplicates can crowd a Gaussian out of its own row.
+        others[others.all(axis=1), -1] = False
+        return distances[others].reshape(n, k), indices[others].reshape(n, k)
+
+    def predict_proba(self, X: "GaussiansLike | None") -> Floats:
         """Each class's share of the vote, of shape (len(X), len(classes_))."""
         distances, indices = self.kneighbors(X)
         votes = np.ones_like(distances)
@@ -181,7 +270,7 @@ class KNeighborsClassifier(ClassifierMixin, BaseEstimator):
         np.add.at(shares, (np.arange(len(votes))[:, None], self._codes[indices]), votes / votes.sum(1, keepdims=True))
         return shares
 
-    def predict(self, X: GaussiansLike) -> NDArray[Any]:
-        """The class with the most votes."""
+    def predict(self, X: "GaussiansLike | None") -> NDArray[Any]:
+        """The class with the most votes. For None, each training Gaussian's class by the votes of the others."""
         winners = self.predict_proba(X).argmax(axis=1)
         return np.asarray(self.classes_[winners])

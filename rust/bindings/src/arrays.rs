@@ -116,11 +116,21 @@ pub fn packed<'py>(py: Python<'py>, gaussians: Gaussians, shape: &[usize]) -> Py
     Ok((array(py, means, &[shape, &[d]])?, array(py, matrices, &[shape, &[d, d]])?, form.name()))
 }
 
-/// Fills `out`, which is checked, or else a new array. For the empty shape and no `out`, the result is a float.
+/// Whether an array in C order has an address in common with `values`. NumPy's own record of borrows knows only of
+/// arrays that have the same base object.
+fn overlaps(array: &Bound<PyArrayDyn<f64>>, values: &[f64]) -> bool {
+    let start = array.data().cast_const();
+    let other = values.as_ptr_range();
+    start.max(other.start) < start.wrapping_add(array.len()).min(other.end)
+}
+
+/// Fills `out`, which is checked and may not overlap the `inputs`, or else a new array. For the empty shape and no
+/// `out`, the result is a float.
 pub fn filled<'py>(
     py: Python<'py>,
     out: Option<Array<'py>>,
     shape: &[usize],
+    inputs: &[&Doubles],
     fill: impl FnOnce(&mut [f64]) -> PyResult<()>,
 ) -> PyResult<Array<'py>> {
     static OUTPUT: PyOnceLock<Py<PyAny>> = PyOnceLock::new();
@@ -130,7 +140,11 @@ pub fn filled<'py>(
         return Ok(value[0].into_pyobject(py)?.into_any());
     }
     let out = OUTPUT.import(py, "gaussgeo._arrays", "output")?.call1((out, shape))?;
-    let overlap = |_| PyValueError::new_err("expected an out that shares no memory with an input or another call");
-    fill(out.cast::<PyArrayDyn<f64>>()?.try_readwrite().map_err(overlap)?.as_slice_mut()?)?;
+    let array = out.cast::<PyArrayDyn<f64>>()?;
+    let shared = || PyValueError::new_err("expected an out that shares no memory with an input or another call");
+    if inputs.iter().any(|input| overlaps(array, input.values())) {
+        return Err(shared());
+    }
+    fill(array.try_readwrite().map_err(|_| shared())?.as_slice_mut()?)?;
     Ok(out)
 }

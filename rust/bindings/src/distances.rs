@@ -48,7 +48,7 @@ pub fn distance<'py>(
     run: Run,
 ) -> PyResult<Array<'py>> {
     let (pairs, metric) = (Pairs::new(&a, &b)?, parse(metric)?);
-    filled(py, out, &pairs.shape, |out| {
+    filled(py, out, &pairs.shape, &[&a.means, &a.matrices, &b.means, &b.matrices], |out| {
         pairs.call(py, run, |a, b, runtime| gaussgeo::distance_into(a, b, metric, out, runtime))
     })
 }
@@ -62,16 +62,20 @@ pub fn cdist<'py>(
     out: Option<Array<'py>>,
     run: Run,
 ) -> PyResult<Array<'py>> {
+    let inputs = [&a.means, &a.matrices, &b.means, &b.matrices];
     let (a, b, metric) = (a.view()?, b.view()?, parse(metric)?);
-    filled(py, out, &[a.len(), b.len()], |out| {
+    filled(py, out, &[a.len(), b.len()], &inputs, |out| {
         run.call(py, |runtime| gaussgeo::cdist_into(&a, &b, metric, out, runtime))
     })
 }
 
 #[pyfunction]
 pub fn pdist<'py>(py: Python<'py>, a: Batch, metric: &str, out: Option<Array<'py>>, run: Run) -> PyResult<Array<'py>> {
+    let inputs = [&a.means, &a.matrices];
     let (a, metric) = (a.view()?, parse(metric)?);
-    filled(py, out, &pair_count(a.len()), |out| run.call(py, |runtime| gaussgeo::pdist_into(&a, metric, out, runtime)))
+    filled(py, out, &pair_count(a.len()), &inputs, |out| {
+        run.call(py, |runtime| gaussgeo::pdist_into(&a, metric, out, runtime))
+    })
 }
 
 #[pyfunction]
@@ -96,8 +100,9 @@ pub fn spd_distance<'py>(
 ) -> PyResult<Array<'py>> {
     let own_shapes = [("p", p.batch_shape(2)), ("q", q.batch_shape(2))];
     let shape = broadcast(own_shapes[0].1, own_shapes[1].1)?;
+    let inputs = [&p, &q];
     let (p, q, metric) = (matrices(&p, &shape)?, matrices(&q, &shape)?, parse(metric)?);
-    filled(py, out, &shape, |out| {
+    filled(py, out, &shape, &inputs, |out| {
         run.call_shaped(py, &shape, &own_shapes, |runtime| spd::distance_into(&p, &q, metric, out, runtime))
     })
 }
@@ -111,8 +116,11 @@ pub fn spd_cdist<'py>(
     out: Option<Array<'py>>,
     run: Run,
 ) -> PyResult<Array<'py>> {
+    let inputs = [&p, &q];
     let (p, q, metric) = (matrices(&p, p.batch_shape(2))?, matrices(&q, q.batch_shape(2))?, parse(metric)?);
-    filled(py, out, &[p.len(), q.len()], |out| run.call(py, |runtime| spd::cdist_into(&p, &q, metric, out, runtime)))
+    filled(py, out, &[p.len(), q.len()], &inputs, |out| {
+        run.call(py, |runtime| spd::cdist_into(&p, &q, metric, out, runtime))
+    })
 }
 
 #[pyfunction]
@@ -123,6 +131,9 @@ pub fn spd_pdist<'py>(
     out: Option<Array<'py>>,
     run: Run,
 ) -> PyResult<Array<'py>> {
+    let inputs = [&p];
     let (p, metric) = (matrices(&p, p.batch_shape(2))?, parse(metric)?);
-    filled(py, out, &pair_count(p.len()), |out| run.call(py, |runtime| spd::pdist_into(&p, metric, out, runtime)))
+    filled(py, out, &pair_count(p.len()), &inputs, |out| {
+        run.call(py, |runtime| spd::pdist_into(&p, metric, out, runtime))
+    })
 }
