@@ -1,14 +1,23 @@
 //! Newton's equation solved by conjugate gradients, in a basis Z that makes the Hessian nearly diagonal.
 
-use super::Lift;
-use super::newton::{Curvature, Step};
+use super::curvature::{Curvature, Step};
+use super::fibre::Lift;
 use crate::linalg::{Enough, Matrix, Vector, dot, orthogonalize_rows, product, sum};
 use crate::simd::{Dim, Mask, Real, carries_token, simd};
 
+/// Only a guard against a hang: a solve that is cut short still gives a step downhill.
 const MAX_STEPS: usize = 400;
+/// A new basis costs several Newton steps, and an old one only a few more iterations.
 const STEPS_PER_BASIS: f64 = 4.0;
 /// The basis only preconditions, so it need not be exact.
 const ROUGHLY: Enough = Enough { cosine: 0.3, ..Enough::EXACT };
+
+/// The squared residual falls at least to this share, which gives a step one digit.
+const ROUGH_RESIDUAL: f64 = 0.01;
+/// An estimate of the diagonal keeps this share of its positive terms, as cancellation could leave it anywhere.
+const LEAST_DIAGONAL_SHARE: f64 = 0.01;
+/// Keeps its reciprocal finite.
+const LEAST_DIAGONAL: f64 = 1e-300;
 
 /// With Y = ZᵀWZ the change in K is E = ZᵀW(ZR). The unknown is W.
 pub(super) struct Preconditioned<V: Real, D: Dim> {
@@ -103,7 +112,8 @@ impl<V: Real, D: Dim> Preconditioned<V, D> {
             #[inline(always)]
             |i, j| {
                 let both = straight[(i, j)] + straight[(j, i)];
-                (both - (crossed[(i, j)] + crossed[(j, i)])).abs().max(both.abs() * 0.01).max(1e-300).recip()
+                let estimate = (both - (crossed[(i, j)] + crossed[(j, i)])).abs();
+                estimate.max(both.abs() * LEAST_DIAGONAL_SHARE).max(LEAST_DIAGONAL).recip()
             },
         )
     }
@@ -121,7 +131,8 @@ fn choose_basis<V: Real, D: Dim>(
     renewed: V::Mask,
 ) -> Preconditioned<V, D> {
     basis.age = renewed.select(V::one(), lanes.select(basis.age + 1.0, basis.age));
-    let (d, kept) = (r.d, basis.kept(r.d));
+    let d = r.d;
+    let kept = basis.kept(d);
     let (mut z, mut zr) = if (lanes & !renewed).any() {
         let z = product(kept.view(), lift.left.t());
         let zr = product(z.view(), r.view());
@@ -154,12 +165,14 @@ fn solve<V: Real, D: Dim>(
 ) -> Step<V, D> {
     let d = system.z.d;
     let inverse_diagonal = system.inverse_diagonal(curvature);
-    let (mut w, mut residual) = (Matrix::<V, D>::zeros(d), system.downhill.view().to_matrix());
+    let mut w = Matrix::<V, D>::zeros(d);
+    let mut residual = system.downhill.view().to_matrix();
     let mut direction = entrywise(&residual, &inverse_diagonal);
     let mut size = inner(&residual, &direction);
     // Far from the minimum a rough step is as good as an exact one.
-    let enough = (size * (size / f).min(0.01)).max(accuracy.min(size * 0.01));
-    let (mut active, mut decrement) = (lanes & size.gt(0.0), size.zero_or_nan());
+    let enough = (size * (size / f).min(ROUGH_RESIDUAL)).max(accuracy.min(size * ROUGH_RESIDUAL));
+    let mut active = lanes & size.gt(0.0);
+    let mut decrement = size.zero_or_nan();
     for _ in 0..MAX_STEPS {
         if !active.any() {
             break;

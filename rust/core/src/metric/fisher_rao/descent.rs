@@ -1,65 +1,35 @@
 //! Damped Newton descent on the fibre. Each lane keeps its own count of steps, so a descent can pause and go on
 //! beside others.
 
-use super::Fibre;
 use super::conjugate_gradients::Basis;
+use super::fibre::Fibre;
 use super::newton::{Trust, always_iterates, step};
-use super::starts::WELLS_BEYOND;
-use crate::linalg::{Enough, Matrix, Vector};
+use super::starts::SEVERAL_MINIMA_BEYOND;
+use super::stopping::{CLOSE, Goal, Progress, ROUNDING_OF_F};
+use crate::linalg::{Matrix, Vector};
 use crate::simd::{Dim, Mask, Real, simd};
 
-/// A descent that needs more steps is crawling along a narrow valley.
-const MAX_STEPS: f64 = 40.0;
-/// The steps that it gets while it is above its rival by more than a crawl gains, in units of √f.
-const LOSING_STEPS: f64 = 20.0;
-const CRAWLING_GAIN: f64 = 0.2;
-/// The start is wrong by at most about f² relative to f, which below this is nothing.
-const CLOSE: f64 = 1e-8;
-
-/// What the descent is for, which decides when it stops.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub(crate) enum Goal {
-    /// The value at Ω = 0.
-    Bound,
-    /// The least value. The last step is folded into it without being taken, which leaves a third-order error.
-    Length,
-    /// The place of the least value.
-    Direction,
-}
-
-impl Goal {
-    /// An axis that both normals share has t = 0, and its row is rounding noise that no sweep would settle.
-    pub fn enough(self) -> Enough {
-        match self {
-            Self::Direction => Enough { negligible: 1e-24, ..Enough::EXACT },
-            _ => Enough { cosine: 1e-4, negligible: 1e-18 },
-        }
-    }
-}
+/// A step that goes uphill is cut to this share. Cutting by more than half saves a decomposition in steep places.
+const BACKTRACK: f64 = 0.3;
+/// After a full step that went downhill, the next may promise this many times as much.
+const TRUST_GROWTH: f64 = 3.0;
+/// The first damping that is tried is a quarter of this, well short of the 1 that makes any model convex.
+const FIRST_DAMPING: f64 = 0.25;
+/// An iterative solve may leave this share of the tolerance, so that its error does not decide when to stop.
+const STEP_ACCURACY: f64 = 1e-4;
 
 pub(super) struct Descent<V: Real, D: Dim> {
     pub x: Matrix<V, D>,
-    /// f = Σ tᵢ² at `x`. Infinite before the first step, and if K is beyond the range of doubles.
-    pub value: V,
+    pub progress: Progress<V>,
     /// The lanes that are under way.
     pub active: V::Mask,
     /// The lanes that have stopped short of a minimum.
     pub stuck: V::Mask,
     /// The next point to try is x + length × change.
     change: Matrix<V, D>,
-    length: V,
-    decrement: V,
     /// The singular vectors of the last point tried.
     left: Matrix<V, D>,
     trust: Trust<V, D>,
-    steps: V,
-}
-
-const VALUES: usize = 7;
-
-/// The slots that [`Descent::each_part`] visits.
-pub(super) fn part_slots(dim: usize, stride: usize) -> usize {
-    VALUES + (3 + usize::from(always_iterates(dim))) * dim * stride
 }
 
 impl<V: Real, D: Dim> Descent<V, D> {
@@ -69,13 +39,15 @@ impl<V: Real, D: Dim> Descent<V, D> {
             change: Matrix::zeros(x.d),
             left: Matrix::identity(x.d),
             x,
-            value: V::splat(f64::INFINITY),
+            progress: Progress {
+                value: V::splat(f64::INFINITY),
+                decrement: V::zero(),
+                length: V::one(),
+                steps: V::zero(),
+            },
             active,
             stuck: V::Mask::splat(false),
-            length: V::one(),
-            decrement: V::zero(),
-            trust: Trust { decrement: V::zero(), damping: V::splat(0.25), basis: Basis::unknown() },
-            steps: V::zero(),
+            trust: Trust { decrement: V::zero(), damping: V::splat(FIRST_DAMPING), basis: Basis::unknown() },
         }
     }
 
@@ -89,12 +61,13 @@ impl<V: Real, D: Dim> Descent<V, D> {
         for (old, new) in [(&mut self.x, new.x), (&mut self.change, new.change), (&mut self.left, new.left)] {
             old.replace(lanes, &new);
         }
-        (self.active, self.stuck) = (self.active | lanes, self.stuck & !lanes);
+        self.active = self.active | lanes;
+        self.stuck = self.stuck & !lanes;
     }
 
     #[inline(always)]
-    fn values(&mut self) -> [&mut V; VALUES] {
-        let Self { value, length, decrement, trust, steps, .. } = self;
+    fn values(&mut self) -> [&mut V; 7] {
+        let Self { progress: Progress { value, length, decrement, steps }, trust, .. } = self;
         [value, length, decrement, &mut trust.decrement, &mut trust.damping, &mut trust.basis.age, steps]
     }
 
@@ -120,69 +93,67 @@ impl<V: Real, D: Dim> Descent<V, D> {
     }
 }
 
-/// The decrement that a first step may promise. A far pair's is small, or it could leap over the well that it starts in.
+/// The decrement that a first step may promise. A far pair's is small, or it could leap over the local minimum
+/// that it starts near.
 #[inline(always)]
 fn first_trust<V: Real, D: Dim>(f: V, t: &Vector<V, D>) -> V {
     let longest = t.largest();
-    longest.gt(WELLS_BEYOND).select(longest * 0.5, f.min(longest * 2.0))
+    longest.gt(SEVERAL_MINIMA_BEYOND).select(longest * 0.5, f.min(longest * 2.0))
 }
 
 #[simd]
 #[inline(never)]
 fn advance<V: Real, D: Dim>(fibre: &Fibre<V, D>, descent: &mut Descent<V, D>, goal: Goal, rival: V, stragglers: u32) {
     let Descent { x, change, left, trust, stuck, .. } = descent;
-    let Descent { mut value, mut active, mut length, mut decrement, mut steps, .. } = *descent;
-    let (tolerance, enough) = (if goal == Goal::Direction { 1e-15 } else { 2e-9 }, goal.enough());
+    let mut now = descent.progress;
+    let mut active = descent.active;
+    let tolerance = goal.tolerance();
     loop {
-        let trial = Matrix::from_fn(fibre.d, |i, j| x[(i, j)].add_product(length, change[(i, j)]));
-        let lift = fibre.lift(&trial, left, active, enough);
-        let (f, first) = (lift.t.norm_squared(), steps.eq(0.0));
-        let mut accepted = active & f.le(value * (1.0 + 1e-11));
-        value = accepted.select(f, value);
+        // Try the step, and move there if it is not uphill.
+        let trial = Matrix::from_fn(fibre.d, |i, j| x[(i, j)].add_product(now.length, change[(i, j)]));
+        let lift = fibre.lift(&trial, left, active, goal.enough());
+        let f = lift.t.norm_squared();
+        let first = now.steps.eq(0.0);
+        let mut accepted = active & f.le(now.value * (1.0 + ROUNDING_OF_F));
+        now.value = accepted.select(f, now.value);
         x.replace(accepted, &trial);
-        steps = active.select(steps + 1.0, steps);
+        now.steps = active.select(now.steps + 1.0, now.steps);
         active = active & (!first | (accepted & f.gt(CLOSE) & V::Mask::splat(goal != Goal::Bound)));
         accepted = accepted & active;
         if !active.any() {
             break;
         }
 
-        let after_success = length.eq(1.0).select(trust.decrement.max(decrement * 3.0), decrement * length);
-        trust.decrement = accepted.select(first.select(first_trust(f, &lift.t), after_success), trust.decrement);
-        let previous = length.eq(1.0).select(decrement, V::zero());
-        let (next, undamped) = step(fibre, &lift, f, f * (tolerance * 1e-4), trust, accepted);
+        // The lanes that moved get a new step, and the others a shorter one.
+        let was_full = now.length.eq(1.0);
+        let earned = was_full.select(trust.decrement.max(now.decrement * TRUST_GROWTH), now.decrement * now.length);
+        trust.decrement = accepted.select(first.select(first_trust(f, &lift.t), earned), trust.decrement);
+        let previous = was_full.select(now.decrement, V::zero());
+        let (next, undamped) = step(fibre, &lift, f, f * (tolerance * STEP_ACCURACY), trust, accepted);
         change.replace(accepted, &next.change);
-        decrement = accepted.select(next.decrement, decrement);
-        length = (active & !accepted).select(length * 0.3, V::one());
+        now.decrement = accepted.select(next.decrement, now.decrement);
+        now.length = (active & !accepted).select(now.length * BACKTRACK, V::one());
 
-        // Convergence is quadratic, so the last two decrements tell the error of the prediction.
-        let (predicted, scale) = (value - decrement * 0.5, value.min(4.0) * tolerance);
-        let foreseen = decrement.le(scale * 2e3) & decrement.square().le(scale * previous * 5e-3);
-        let newton_done = undamped & (foreseen | decrement.le(value * tolerance));
-        let converged = accepted & (newton_done | decrement.le(value * 1e-18));
+        // The last step is taken without being tried.
+        let converged = accepted & now.has_converged(previous, undamped, tolerance);
         x.update(|i, j, entry| converged.select(entry + change[(i, j)], entry));
-        value = converged.select(predicted, value);
+        now.value = converged.select(now.predicted(), now.value);
         active = active & !converged;
         if !active.any() {
             break;
         }
 
         if rival.is_finite().any() {
-            let same_as_rival =
-                decrement.le(value * 1e-5) & predicted.add_product(decrement, decrement.sqrt()).ge(rival);
-            let above_rival = decrement.le(0.3) & (value - decrement * 4.0).gt(rival);
-            let losing = steps.gt(LOSING_STEPS) & (value - rival).max(0.0).square().gt(rival * CRAWLING_GAIN.powi(2));
-            active = active & !(accepted & undamped & (same_as_rival | above_rival)) & !losing;
+            active = active & !(accepted & undamped & now.cannot_beat(rival)) & !now.crawls_behind(rival);
         }
-        // Rounding in f hides what little is left to gain.
-        let stalled = !accepted & decrement.le(value * 1e-7) & length.lt(0.01);
-        active = active & !stalled;
-        let able = decrement.is_finite() & length.gt(1e-15) & steps.lt(MAX_STEPS);
-        (*stuck, active) = (*stuck | (active & !able), active & able);
+        active = active & (accepted | !now.has_stalled());
+        let able = now.can_go_on();
+        *stuck = *stuck | (active & !able);
+        active = active & able;
         if active.count() <= stragglers {
             break;
         }
     }
-    (descent.value, descent.active, descent.length) = (value, active, length);
-    (descent.decrement, descent.steps) = (decrement, steps);
+    descent.progress = now;
+    descent.active = active;
 }

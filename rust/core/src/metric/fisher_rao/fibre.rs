@@ -12,6 +12,12 @@ use crate::simd::{Dim, Elementary, Mask, Real, carries_token, simd};
 const REFLECT_BEYOND: f64 = 300.0;
 /// f grows with the dimension, so the limit is at least this times the dimension.
 const REFLECT_BEYOND_PER_AXIS: f64 = 20.0;
+/// Where s spans more than this, the Hessian's diagonal spans its square, and a direct solve keeps too few digits.
+const GRADED_BEYOND: f64 = 1e5;
+/// A smaller sinh t counts as zero. Its reciprocal is still finite.
+const LEAST_SINH: f64 = 1e-200;
+/// Below this sinh² t, cosh t − 1 cancels, and three terms of its series are right to rounding.
+const SERIES_BELOW: f64 = 1e-4;
 
 /// The reflection I − wwᵀ that takes a vector to the axis of its largest entry, which disturbs the others least.
 pub(crate) struct Mirror<V: Real, D: Dim> {
@@ -53,9 +59,10 @@ impl<V: Real, D: Dim> Mirror<V, D> {
     /// This reflection times diag(`diagonal`) times the other.
     #[inline(always)]
     fn around(&self, diagonal: &Vector<V, D>, other: &Self) -> Matrix<V, D> {
-        let (d, w, z) = (diagonal.d, &self.w, &other.w);
-        let (left, mut right) =
-            (Vector::from_fn(d, |i| diagonal[i] * w[i]), Vector::from_fn(d, |i| diagonal[i] * z[i]));
+        let d = diagonal.d;
+        let (w, z) = (&self.w, &other.w);
+        let left = Vector::from_fn(d, |i| diagonal[i] * w[i]);
+        let mut right = Vector::from_fn(d, |i| diagonal[i] * z[i]);
         let inner = dot(&left, z);
         for i in 0..d.get() {
             right[i] = right[i].sub_product(inner, w[i]);
@@ -161,10 +168,12 @@ impl<V: Real, D: Dim> Fibre<V, D> {
 
 #[simd]
 fn reflect<V: Real, D: Dim>(s: &Vector<V, D>, m: &Vector<V, D>) -> Fibre<V, D> {
-    let (d, reciprocals) = (s.d, s.map(V::recip));
-    let (mut rows, mut columns) =
-        (Mirror::identity(m.map(|x| x)), Mirror::identity(Vector::from_fn(d, |i| m[i] * reciprocals[i])));
-    let (uv, halves) = ((m.norm_squared() * columns.image.norm_squared()).sqrt(), reciprocals.map(|x| x * 0.5));
+    let d = s.d;
+    let reciprocals = s.map(V::recip);
+    let mut rows = Mirror::identity(m.map(|x| x));
+    let mut columns = Mirror::identity(Vector::from_fn(d, |i| m[i] * reciprocals[i]));
+    let uv = (m.norm_squared() * columns.image.norm_squared()).sqrt();
+    let halves = reciprocals.map(|x| x * 0.5);
     let far = uv.gt(REFLECT_BEYOND.max(REFLECT_BEYOND_PER_AXIS * d.get() as f64));
     let (mut c, mut n) = (Matrix::diagonal(s), Matrix::diagonal(&halves));
     if far.any() {
@@ -187,7 +196,7 @@ fn reflect<V: Real, D: Dim>(s: &Vector<V, D>, m: &Vector<V, D>) -> Fibre<V, D> {
         columns,
         s: s.map(|x| x),
         m: m.map(|x| x),
-        graded: s.largest().gt(s.smallest() * 1e5),
+        graded: s.largest().gt(s.smallest() * GRADED_BEYOND),
         uv,
         reflected: far.any(),
     }
@@ -208,24 +217,24 @@ fn lift<'a, V: Real, D: Dim>(
     let mut last_column = left.view().apply(&fibre.rows.image).map(|entry| entry * FRAC_1_SQRT_2);
     let sinh_squared = orthogonalize_rows(&mut rows, &mut last_column, Some(left), lanes, enough);
 
-    let (mut t, mut cosh, mut g) = (Vector::unset(d), Vector::unset(d), Vector::unset(d));
-    let (mut sech, mut csch) = (Vector::unset(d), Vector::unset(d));
+    let (mut t, mut g) = (Vector::unset(d), Vector::unset(d));
+    let (mut cosh, mut sech, mut csch) = (Vector::unset(d), Vector::unset(d), Vector::unset(d));
     let mut right = fibre.times(left.view(), &fibre.c);
     // In loops of their own, the square roots overlap, and so do the logarithms.
     let sinh = sinh_squared.map(V::sqrt);
     for i in 0..d.get() {
         cosh[i] = (sinh_squared[i] + 1.0).sqrt();
-        let both = (sinh[i].max(1e-200) * cosh[i]).recip();
-        (sech[i], csch[i]) = (both * sinh[i].max(1e-200), both * cosh[i]);
+        let both = (sinh[i].max(LEAST_SINH) * cosh[i]).recip();
+        (sech[i], csch[i]) = (both * sinh[i].max(LEAST_SINH), both * cosh[i]);
     }
     D::each_in(
         0..d.get(),
         #[inline(always)]
         |i| {
             let h = sinh_squared[i];
-            let cosh_excess = h.lt(1e-4).select(h * (h * (h * 0.0625 - 0.125) + 0.5), cosh[i] - 1.0);
+            let cosh_excess = h.lt(SERIES_BELOW).select(h * (h * (h * 0.0625 - 0.125) + 0.5), cosh[i] - 1.0);
             t[i] = (sinh[i] + cosh_excess).ln_1p();
-            g[i] = sinh[i].gt(1e-200).select((t[i] + t[i]) * csch[i], V::splat(2.0));
+            g[i] = sinh[i].gt(LEAST_SINH).select((t[i] + t[i]) * csch[i], V::splat(2.0));
         },
     );
     right.update(|i, j, entry| (entry + rows[(i, j)]) * sech[i]);

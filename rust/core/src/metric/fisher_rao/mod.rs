@@ -7,6 +7,7 @@
 //! Ω ranges over the fibre of Kobayashi's lift of the second normal. `docs/mathematics.md` has the derivation.
 
 mod conjugate_gradients;
+mod curvature;
 mod descent;
 mod fibre;
 mod guess;
@@ -15,8 +16,9 @@ mod partitions;
 mod search;
 mod stages;
 mod starts;
+mod stopping;
 
-pub(crate) use descent::Goal;
 pub(crate) use fibre::{Fibre, Lift};
 pub(crate) use search::shortest;
 pub(super) use stages::{Begin, Distance, resumption};
+pub(crate) use stopping::Goal;

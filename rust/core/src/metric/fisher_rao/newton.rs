@@ -1,20 +1,17 @@
 //! Newton's step for f = Σ tᵢ².
-//!
-//! A skew step Y = UᵀXU changes UᵀKV by E = YR, where R = UᵀNV, and
-//!
-//! ```text
-//! df = Σ gᵢEᵢᵢ        d²f = Σ pᵢⱼEᵢⱼ² + qᵢⱼEᵢⱼEⱼᵢ
-//! ```
 
 use super::conjugate_gradients::{Basis, Preconditioned};
-use super::{Fibre, Lift};
+use super::curvature::{Curvature, Step};
+use super::fibre::{Fibre, Lift};
 use crate::linalg::{Matrix, Vector, dot, eliminate, product, solve_lower_transposed};
-use crate::simd::{Dim, Mask, Real, carries_token, inlined_closure, simd};
+use crate::simd::{Dim, Mask, Real, inlined_closure, simd};
 
 /// Factorising the Hessian costs d⁶, so larger dimensions use conjugate gradients. So do graded pairs, whose
 /// Hessian is singular to working precision in any basis but theirs.
 const DIRECT_UP_TO: usize = 9;
+/// Enough to raise the damping by 24 orders of magnitude.
 const MAX_DAMPINGS: usize = 40;
+/// Each try costs a solve, so the damping rises in long strides.
 const DAMPING_FACTOR: f64 = 4.0;
 
 pub(super) fn always_iterates(dim: usize) -> bool {
@@ -25,62 +22,6 @@ pub(super) fn always_iterates(dim: usize) -> bool {
 #[inline(always)]
 pub(super) fn iterates_alone<V: Real, D: Dim>(fibre: &Fibre<V, D>) -> V::Mask {
     fibre.graded & V::Mask::splat((3..=DIRECT_UP_TO).contains(&fibre.d.get()))
-}
-
-/// The weights in d²f, which are symmetric.
-pub(super) struct Curvature<V: Real, D: Dim> {
-    pub p: Matrix<V, D>,
-    pub q: Matrix<V, D>,
-}
-
-carries_token!(Curvature<V, D>);
-
-pub(super) struct Step<V: Real, D: Dim> {
-    /// A solver gives it in its own basis, and [`step`] turns it into X.
-    pub change: Matrix<V, D>,
-    /// Twice the fall in f that the model predicts. NaN where the model is not convex.
-    pub decrement: V,
-}
-
-impl<V: Real, D: Dim> Step<V, D> {
-    #[inline(always)]
-    fn replace(&mut self, lanes: V::Mask, other: &Self) {
-        self.change.replace(lanes, &other.change);
-        self.decrement = lanes.select(other.decrement, self.decrement);
-    }
-}
-
-impl<V: Real, D: Dim> Curvature<V, D> {
-    /// p and q/σᵢσⱼ are the divided differences of gσ and g/σ by σ², where σ = cosh t.
-    #[inline(always)]
-    fn exact(lift: &Lift<'_, V, D>) -> Self {
-        let (d, h, sigma, g) = (lift.g.d, &lift.sinh_squared, &lift.cosh, &lift.g);
-        let (mut p, mut q) = (Matrix::unset(d), Matrix::unset(d));
-        let g_over_sigma = Vector::from_fn(d, |i| g[i] * lift.sech[i]);
-        for i in 0..d.get() {
-            let second = h[i]
-                .gt(1e-7)
-                .select(V::splat(2.0).sub_product(g[i], sigma[i]) * lift.csch[i].square(), V::splat(-2.0 / 3.0));
-            p[(i, i)] = (second + g_over_sigma[i]) * 0.5;
-            q[(i, i)] = (second - g_over_sigma[i]) * 0.5;
-            for j in 0..i {
-                let (gap, reciprocal) = (h[i] - h[j], (h[i] - h[j]).recip());
-                let apart = gap.abs().gt((h[i] + h[j] + 1.0) * 1e-5);
-                let p_apart = (g[i] * sigma[i]).sub_product(g[j], sigma[j]) * reciprocal;
-                let q_apart = (g[i] * sigma[j]).sub_product(g[j], sigma[i]) * reciprocal;
-                p[(i, j)] = apart.select(p_apart, (p[(i, i)] + p[(j, j)]) * 0.5);
-                q[(i, j)] = apart.select(q_apart, (q[(i, i)] + q[(j, j)]) * 0.5);
-                (p[(j, i)], q[(j, i)]) = (p[(i, j)], q[(i, j)]);
-            }
-        }
-        Self { p, q }
-    }
-
-    /// Adds `damping` times the weights of E's skew part, which are positive. From 1 on, the model is convex.
-    #[inline(always)]
-    fn damp(&mut self, lift: &Lift<'_, V, D>, damping: V) {
-        self.p.update(|i, j, p| p.add_product(damping, (lift.g[i] + lift.g[j]) / (lift.cosh[i] + lift.cosh[j])));
-    }
 }
 
 /// How far the quadratic model is believed.
@@ -113,7 +54,9 @@ pub(super) fn step<V: Real, D: Dim>(
     };
     let mut curvature = Curvature::exact(lift);
     let mut step = Step { change: Matrix::zeros(fibre.d), decrement: V::zero() };
-    let (mut wanted, mut undamped, mut damping) = (lanes, lanes, V::zero());
+    let mut wanted = lanes;
+    let mut undamped = lanes;
+    let mut damping = V::zero();
     for _ in 0..MAX_DAMPINGS {
         if (wanted & !iterating).any() {
             step.replace(wanted & !iterating, &solve_directly(&curvature, &r, &lift.g));
@@ -130,7 +73,8 @@ pub(super) fn step<V: Real, D: Dim>(
         let more = damping.eq(0.0).select(trust.damping * (1.0 / DAMPING_FACTOR), damping * DAMPING_FACTOR);
         trust.damping = wanted.select(more, trust.damping);
         curvature.damp(lift, more - damping);
-        (damping, undamped) = (more, undamped & !wanted);
+        damping = more;
+        undamped = undamped & !wanted;
     }
     // The direct solver's unknown is Y, and that of conjugate gradients is in their own basis.
     let mixed = system.is_some().then(
@@ -166,11 +110,17 @@ fn each_pair<D: Dim>(n: usize, mut visit: impl FnMut(usize, usize)) {
 /// The unknowns are the entries Yᵢⱼ below the diagonal, row by row.
 #[simd]
 fn solve_directly<V: Real, D: Dim>(curvature: &Curvature<V, D>, r: &Matrix<V, D>, g: &[V]) -> Step<V, D> {
-    let (d, n, p, q, r) = (r.d, r.d.get(), curvature.p.view(), curvature.q.view(), r.view());
+    let d = r.d;
+    let n = d.get();
+    let (p, q) = (curvature.p.view(), curvature.q.view());
+    let r = r.view();
     let unknown = |i: usize, j: usize| i * (i.max(1) - 1) / 2 + j;
-    let (mut hessian, mut y) = (Matrix::<V, D::Pairs>::unset(d.pairs()), Vector::zeros(d.pairs()));
-    let (transposed, mut with_i, mut with_j) = (r.t().to_matrix(), Vector::<V, D>::unset(d), Vector::<V, D>::unset(d));
-    let (transposed, with_i, with_j) = (transposed.view(), &mut *with_i, &mut *with_j);
+    let mut hessian = Matrix::<V, D::Pairs>::unset(d.pairs());
+    let mut y = Vector::zeros(d.pairs());
+    let transposed = r.t().to_matrix();
+    let transposed = transposed.view();
+    let (mut with_i, mut with_j) = (Vector::<V, D>::unset(d), Vector::<V, D>::unset(d));
+    let (with_i, with_j) = (&mut *with_i, &mut *with_j);
     each_pair::<D>(
         n,
         #[inline(always)]
@@ -184,7 +134,8 @@ fn solve_directly<V: Real, D: Dim>(curvature: &Curvature<V, D>, r: &Matrix<V, D>
             }
             for k in 1..i + 1 {
                 let (a, b, c, e) = (with_i[k], with_j[k], down_j[k], down_i[k]);
-                let (out, with_i, with_j) = (&mut row[unknown(k, 0)..][..k], &with_i[..k], &with_j[..k]);
+                let out = &mut row[unknown(k, 0)..][..k];
+                let (with_i, with_j) = (&with_i[..k], &with_j[..k]);
                 for (l, (&down_i, &down_j)) in down_i[..k].iter().zip(down_j).enumerate() {
                     out[l] = (a * down_i).sub_product(b, down_j).add_product(c, with_j[l]).sub_product(e, with_i[l]);
                 }
@@ -202,7 +153,8 @@ fn solve_directly<V: Real, D: Dim>(curvature: &Curvature<V, D>, r: &Matrix<V, D>
             }
             for l in 0..j + 1 {
                 if l != shared {
-                    let ((row, row_positive), (column, column_positive)) = (signed(j), signed(l));
+                    let (row, row_positive) = signed(j);
+                    let (column, column_positive) = signed(l);
                     let term = dot(&weighted, r.row(l));
                     hessian[(row, column)] += if row_positive == column_positive { term } else { -term };
                 }

@@ -4,13 +4,15 @@
 //! runs and 0 within them, K is block triangular, which stands for a path that moves the mean in one run of axes
 //! after another. The minima of f lie near such points, and f there has a cheap estimate: a sum over the runs.
 
-use super::Fibre;
+use super::fibre::Fibre;
 use crate::linalg::{Matrix, Vector, least, sum};
 use crate::simd::{Dim, Elementary, Mask, Real, carries_token, simd};
 
-/// A cut makes a well only if it removes about the largest block of δδᵀ from K: the run before it must have this many
-/// times the |u|² of the run after it, and the other way round for |v|². Wells have been seen down to about 1.
+/// A cut makes a local minimum only if it removes about the largest block of δδᵀ from K: the run before it must have
+/// this many times the |u|² of the run after it, and the other way round for |v|². They have been seen down to about 1.
 const LEAST_CONTRAST: f64 = 0.5;
+/// One partition has an estimate for each of its runs. They differ only by rounding, which is less than this.
+const SAME_ESTIMATE: f64 = 1e-12;
 
 /// Entry c is 1 if a run begins at sorted axis c, and 0 if not. No cut at all is Ω = 0.
 pub(super) type Cuts<V, D> = Vector<V, D>;
@@ -18,8 +20,8 @@ pub(super) type Cuts<V, D> = Vector<V, D>;
 pub(super) struct Partitions<V: Real, D: Dim> {
     /// The axis at each sorted place.
     axes: Vector<V, D>,
-    /// What each sorted axis adds to the ridge between partitions that put it in different runs.
-    ridges: Vector<V, D>,
+    /// What each sorted axis adds to the barrier between partitions that put it in different runs.
+    barriers: Vector<V, D>,
     /// Entry (last, first) estimates f for the best partition with the run `first..=last`. It is infinite once taken.
     estimates: Matrix<V, D>,
     row_least: Vector<V, D>,
@@ -31,7 +33,7 @@ pub(super) struct Partitions<V: Real, D: Dim> {
 carries_token!(Partitions<V, D>);
 
 impl<V: Real, D: Dim> Partitions<V, D> {
-    /// None if none of the chosen lanes has a cut that could make a well.
+    /// None if none of the chosen lanes has a cut that could make a local minimum.
     #[inline(always)]
     pub fn new(fibre: &Fibre<V, D>, lanes: V::Mask) -> Option<Self> {
         rank(fibre, lanes)
@@ -49,16 +51,18 @@ impl<V: Real, D: Dim> Partitions<V, D> {
         take(self, estimate)
     }
 
-    /// The highest ridge that a cut of `moved` would cross on its way to a cut of `fixed`, or to an end.
+    /// The highest barrier that a cut of `moved` would cross on its way to a cut of `fixed`, or to an end.
     #[inline(always)]
-    pub fn ridge(&self, moved: &Cuts<V, D>, fixed: &Cuts<V, D>) -> V {
-        let (n, mut leftwards) = (fixed.d.get(), Vector::<V, D>::zeros(fixed.d));
+    pub fn barrier(&self, moved: &Cuts<V, D>, fixed: &Cuts<V, D>) -> V {
+        let n = fixed.d.get();
+        let mut leftwards = Vector::<V, D>::zeros(fixed.d);
         for c in 1..n {
-            leftwards[c] = fixed[c].gt(0.0).select(V::zero(), leftwards[c - 1] + self.ridges[c - 1]);
+            leftwards[c] = fixed[c].gt(0.0).select(V::zero(), leftwards[c - 1] + self.barriers[c - 1]);
         }
-        let (mut highest, mut rightwards) = (V::zero(), V::zero());
+        let mut highest = V::zero();
+        let mut rightwards = V::zero();
         for c in (1..n).rev() {
-            rightwards = fixed[c].gt(0.0).select(V::zero(), rightwards + self.ridges[c]);
+            rightwards = fixed[c].gt(0.0).select(V::zero(), rightwards + self.barriers[c]);
             highest = highest.max(leftwards[c].min(rightwards) * moved[c]);
         }
         highest
@@ -67,7 +71,8 @@ impl<V: Real, D: Dim> Partitions<V, D> {
     /// For each axis of the canonical frame, how many cuts come before it.
     #[inline(always)]
     pub fn runs(&self, cuts: &Cuts<V, D>) -> Vector<V, D> {
-        let (mut runs, mut count) = (Vector::zeros(cuts.d), V::zero());
+        let mut runs = Vector::zeros(cuts.d);
+        let mut count = V::zero();
         for (&axis, &cut) in self.axes.iter().zip(cuts.iter()).skip(1) {
             count += cut;
             for (i, run) in runs.iter_mut().enumerate() {
@@ -83,7 +88,8 @@ fn total<V: Real>(values: &[V]) -> V {
     sum(0..values.len(), |i| values[i])
 }
 
-/// Roughly acosh²(exp(level)), where the level of a singular value σ of K is log σ.
+/// Roughly acosh²(exp(level)), where the level of a singular value σ of K is log σ. For large σ it is
+/// (level + log 2)², and the last term bends that down to 0 at σ = 1.
 #[inline(always)]
 fn t_squared<V: Real>(level: V) -> V {
     level.mul_add(level + 1.4, (level * 0.3).min(0.5))
@@ -121,7 +127,8 @@ impl<V: Real> Run<V> {
     /// ¼|u||v| and two that make up the determinant.
     #[inline(always)]
     fn excess(&self) -> V {
-        let (u, v, per_w) = (self.uu.sqrt(), self.vv.sqrt(), self.w.recip());
+        let (u, v) = (self.uu.sqrt(), self.vv.sqrt());
+        let per_w = self.w.recip();
         let taken = [self.levels[0] / self.uu, self.levels[1] / self.vv, self.levels[2] * per_w];
         let top = (self.uv * 0.5 * per_w).add_product(u, v * 0.25).ln();
         let rest = (taken[0] + taken[1] + taken[2] - top + (self.w * 0.5).ln_1p()).max(0.0);
@@ -134,8 +141,11 @@ impl<V: Real> Run<V> {
 #[simd]
 #[inline(never)]
 fn rank<V: Real, D: Dim>(fibre: &Fibre<V, D>, lanes: V::Mask) -> Option<Partitions<V, D>> {
-    let (d, n, infinity) = (fibre.d, fibre.d.get(), V::splat(f64::INFINITY));
-    let (mut s, mut uu) = (fibre.s.map(|s| s), fibre.m.map(V::square));
+    let d = fibre.d;
+    let n = d.get();
+    let infinity = V::splat(f64::INFINITY);
+    let mut s = fibre.s.map(|s| s);
+    let mut uu = fibre.m.map(V::square);
     let mut axes = Vector::from_fn(d, |i| V::splat(i as f64));
     for i in 0..n {
         for j in i + 1..n {
@@ -159,7 +169,8 @@ fn rank<V: Real, D: Dim>(fibre: &Fibre<V, D>, lanes: V::Mask) -> Option<Partitio
     }
 
     let weights = Vector::from_fn(d, |i| uu[i] / (s[i].square() + 1.0));
-    let (levels, logs) = (Vector::from_fn(d, |i| ((s[i] + reciprocals[i]) * 0.5).ln()), s.map(V::ln));
+    let levels = Vector::from_fn(d, |i| ((s[i] + reciprocals[i]) * 0.5).ln());
+    let logs = s.map(V::ln);
     let mut excess = Matrix::lower_from_fn(d, |_, _| infinity);
     for first in 0..n {
         let mut run = Run::empty();
@@ -190,14 +201,16 @@ fn rank<V: Real, D: Dim>(fibre: &Fibre<V, D>, lanes: V::Mask) -> Option<Partitio
     let estimates =
         Matrix::lower_from_fn(d, |last, first| equal_means + head[first] + excess[(last, first)] + tail[last]);
     let row_least = Vector::from_fn(d, |last| least(&estimates.row(last)[..=last]));
-    let ridges = Vector::from_fn(d, |i| weights[i] * (levels[i] + 2.0));
-    Some(Partitions { axes, ridges, estimates, row_least, run_first, run_last })
+    let barriers = Vector::from_fn(d, |i| weights[i] * (levels[i] + 2.0));
+    Some(Partitions { axes, barriers, estimates, row_least, run_first, run_last })
 }
 
 #[simd]
 #[inline(never)]
 fn take<V: Real, D: Dim>(partitions: &mut Partitions<V, D>, best: V) -> Cuts<V, D> {
-    let (d, n, same) = (partitions.axes.d, partitions.axes.d.get(), best.add_product(best.abs(), V::splat(1e-12)));
+    let d = partitions.axes.d;
+    let n = d.get();
+    let same = best.add_product(best.abs(), V::splat(SAME_ESTIMATE));
     let (mut begin, mut end) = (V::zero(), V::splat(n as f64));
     for last in 0..n {
         if !(partitions.row_least[last].le(same) & best.is_finite()).any() {

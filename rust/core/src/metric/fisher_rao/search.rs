@@ -1,14 +1,24 @@
 //! The search for the shortest geodesic: a descent from each promising start in turn.
 
 use super::descent::Descent;
+use super::fibre::Fibre;
 use super::guess::guess;
 use super::partitions::Partitions;
-use super::starts::{Starts, choose_first, may_have_wells, other_count};
-use super::{Fibre, Goal};
+use super::starts::{Starts, choose_first, may_have_several_minima};
+use super::stopping::{Goal, ROUNDING_OF_F};
 use crate::linalg::Matrix;
-use crate::simd::{Dim, Mask, Real, simd};
+use crate::simd::{Backend, Dim, Mask, Real, Visitor, simd};
 
+/// Only a guard against a hang. A pair that uses them all has not converged.
 const MAX_LEAPS: usize = 200;
+/// A leap after a success is this many times the last move, so that the moves grow along a straight stretch.
+const LEAP_GROWTH: f64 = 2.0;
+/// A leap after a failure is this share of the last.
+const LEAP_SHRINKAGE: f64 = 0.25;
+/// A shorter leap is no different from none.
+const SHORTEST_LEAP: f64 = 0.01;
+/// Two descents into one minimum end within this share of f of each other.
+const SAME_MINIMUM: f64 = 1e-9;
 
 pub(crate) struct Minimum<V: Real, D: Dim> {
     pub x: Matrix<V, D>,
@@ -43,7 +53,8 @@ impl<V: Real, D: Dim> Search<V, D> {
     #[inline(always)]
     pub fn begin(&mut self, fibre: &Fibre<V, D>, goal: Goal, stragglers: u32) {
         let goal = if fibre.d.get() > 1 { goal } else { Goal::Bound };
-        let (idle, far) = (!self.descent.active, may_have_wells(fibre) & V::Mask::splat(goal != Goal::Bound));
+        let idle = !self.descent.active;
+        let far = may_have_several_minima(fibre) & V::Mask::splat(goal != Goal::Bound);
         if goal != Goal::Bound {
             self.descent.x = guess(fibre);
         }
@@ -95,10 +106,11 @@ impl<V: Real, D: Dim> Search<V, D> {
             follow_valley(fibre, descent, goal, ended & descent.stuck);
         }
         // Among equal values the earlier start wins, unless it was stuck.
-        let to_beat = self.least * self.best.eq(self.least).select(V::splat(1.0 - 1e-9), V::splat(1.0 + 1e-9));
-        let better = ended & descent.value.le(to_beat);
-        self.least = better.select(descent.value, self.least);
-        self.best = better.select(descent.value.only_if(!descent.stuck), self.best);
+        let to_beat =
+            self.least * self.best.eq(self.least).select(V::splat(1.0 - SAME_MINIMUM), V::splat(1.0 + SAME_MINIMUM));
+        let better = ended & descent.progress.value.le(to_beat);
+        self.least = better.select(descent.progress.value, self.least);
+        self.best = better.select(descent.progress.value.only_if(!descent.stuck), self.best);
         if goal != Goal::Length {
             self.best_x.replace(better, &descent.x);
         }
@@ -137,12 +149,27 @@ fn begin_far<V: Real, D: Dim>(
     };
     let first = choose_first(fibre, partitions, &mut search.descent.x);
     search.descent.advance(fibre, goal, search.best, stragglers);
-    search.starts = Some(Starts::new(partitions, &first, search.descent.value));
+    search.starts = Some(Starts::new(partitions, &first, search.descent.progress.value));
 }
 
 /// The slots that [`Search::each_part`] visits.
-pub(super) fn part_slots(dim: usize, stride: usize) -> usize {
-    2 + other_count(dim) * (1 + dim) + super::descent::part_slots(dim, stride)
+pub(super) fn part_slots(backend: Backend) -> usize {
+    backend.visit::<CountParts>()(backend.dim)
+}
+
+struct CountParts;
+
+impl Visitor for CountParts {
+    type Output = fn(usize) -> usize;
+    const FIXED_UP_TO: usize = 0;
+
+    fn visit<V: Real, D: Dim>() -> Self::Output {
+        |dim| {
+            let mut slots = 0;
+            Search::<V, D>::new(D::new(dim), V::Mask::splat(false)).each_part(|part| slots += part.len());
+            slots
+        }
+    }
 }
 
 /// Goes on with the `stuck` lanes. Where the singular values are far apart, f has curved valleys that are too
@@ -150,18 +177,20 @@ pub(super) fn part_slots(dim: usize, stride: usize) -> usize {
 #[simd]
 #[inline(never)]
 fn follow_valley<V: Real, D: Dim>(fibre: &Fibre<V, D>, best: &mut Descent<V, D>, goal: Goal, mut stuck: V::Mask) {
-    let (mut before, mut reach) = (best.x.view().to_matrix(), V::zero());
+    let mut before = best.x.view().to_matrix();
+    let mut reach = V::zero();
     for _ in 0..MAX_LEAPS {
         let start = Matrix::from_fn(fibre.d, |i, j| best.x[(i, j)].add_product(reach, best.x[(i, j)] - before[(i, j)]));
         let mut landed = Descent::new(start, stuck);
         landed.advance(fibre, goal, V::splat(f64::NAN), 0);
-        let lower = stuck & landed.value.le(best.value * (1.0 + 1e-11));
-        reach = lower.select(V::splat(2.0), reach.gt(0.01).select(reach * 0.25, V::zero()));
+        let lower = stuck & landed.progress.value.le(best.progress.value * (1.0 + ROUNDING_OF_F));
+        reach = lower.select(V::splat(LEAP_GROWTH), reach.gt(SHORTEST_LEAP).select(reach * LEAP_SHRINKAGE, V::zero()));
         before.replace(lower, &best.x);
         best.x.replace(lower, &landed.x);
-        best.value = lower.select(landed.value, best.value);
+        best.progress.value = lower.select(landed.progress.value, best.progress.value);
         let arrived = lower & !landed.stuck;
-        (best.stuck, stuck) = (best.stuck & !arrived, stuck & !arrived);
+        best.stuck = best.stuck & !arrived;
+        stuck = stuck & !arrived;
         if !stuck.any() {
             break;
         }

@@ -113,7 +113,7 @@ fn pause<V: Real, D: Dim>(fibre: &Fibre<V, D>, search: &mut Search<V, D>, out: &
 /// How to go on after [`Begin`], where a search has steps and neighbours.
 pub(crate) fn resumption(backend: Backend) -> Option<Resumption> {
     (backend.dim > 1 && backend.width > 1).then(|| Resumption {
-        slots: FRAME + 2 * backend.dim + part_slots(backend.dim, backend.stride),
+        slots: FRAME + 2 * backend.dim + part_slots(backend),
         routine: Routine::new::<Resume>(backend),
     })
 }

@@ -1,19 +1,22 @@
 //! Where to start for a far pair, which can have several geodesics: at the partition with the least estimate, then at
-//! the others that come near enough to the best value and lie beyond a ridge.
+//! the others that come near enough to the best value and lie beyond a barrier.
 
-use super::Fibre;
+use super::fibre::Fibre;
 use super::partitions::{Cuts, Partitions};
 use crate::linalg::{Matrix, Vector};
 use crate::simd::{Dim, Mask, Real, simd};
 
+/// Each costs a descent, and room in every paused search.
 const MOST_OTHERS: usize = 4;
 /// No second geodesic has been seen while the largest tᵢ was below 7.
-pub(super) const WELLS_BEYOND: f64 = 6.0;
+pub(super) const SEVERAL_MINIMA_BEYOND: f64 = 6.0;
 /// How far the minimum near a start may be below the start's estimate, in units of √f. Cases above 0.6 have been seen.
 const ESTIMATE_MARGIN: f64 = 0.7;
-/// Partitions with a lower ridge between them are taken to lead to the same minimum. Where two wells
+/// Partitions with a lower barrier between them are taken to lead to the same minimum. Where two minima
 /// almost merge, they may not.
-const LOWEST_RIDGE: f64 = 20.0;
+const LOWEST_BARRIER: f64 = 20.0;
+/// The list is drawn up for a value this much higher, as the last step of a descent can raise its value by rounding.
+const VALUE_SLACK: f64 = 1e-6;
 
 /// The estimates that could still lead below this value of f.
 #[inline(always)]
@@ -22,7 +25,7 @@ fn within_reach<V: Real>(value: V) -> V {
 }
 
 /// How many starts there can be after the first.
-pub(super) fn other_count(dim: usize) -> usize {
+fn other_count(dim: usize) -> usize {
     if dim < 4 { (1 << (dim - 1)) - 1 } else { MOST_OTHERS }
 }
 
@@ -33,10 +36,10 @@ fn place<V: Real, D: Dim>(fibre: &Fibre<V, D>, runs: &Vector<V, D>) -> Matrix<V,
 }
 
 #[inline(always)]
-pub(super) fn may_have_wells<V: Real, D: Dim>(fibre: &Fibre<V, D>) -> V::Mask {
+pub(super) fn may_have_several_minima<V: Real, D: Dim>(fibre: &Fibre<V, D>) -> V::Mask {
     // Roughly the largest singular value of K at Ω = 0.
     let top = (fibre.s.largest().max(fibre.s.smallest().recip()) * 0.5).add_product(fibre.uv, V::splat(0.25));
-    top.gt(WELLS_BEYOND.cosh())
+    top.gt(SEVERAL_MINIMA_BEYOND.cosh())
 }
 
 /// Takes the best partition, and moves `x` there if it has a cut.
@@ -73,7 +76,7 @@ impl<V: Real, D: Dim> Starts<V, D> {
     /// Those that could lead below `value`. A greater value only lengthens the list.
     #[inline(always)]
     pub fn new(partitions: &mut Partitions<V, D>, first: &Cuts<V, D>, value: V) -> Self {
-        shortlist(partitions, first, within_reach(value * (1.0 + 1e-6)))
+        shortlist(partitions, first, within_reach(value * (1.0 + VALUE_SLACK)))
     }
 
     #[inline(always)]
@@ -84,7 +87,8 @@ impl<V: Real, D: Dim> Starts<V, D> {
     /// Takes the next start in the chosen lanes.
     #[inline(always)]
     pub fn take(&mut self, fibre: &Fibre<V, D>, lanes: V::Mask) -> Matrix<V, D> {
-        let (x, last) = (place(fibre, &self.runs[0]), other_count(fibre.d.get()).max(1) - 1);
+        let x = place(fibre, &self.runs[0]);
+        let last = other_count(fibre.d.get()).max(1) - 1;
         for k in 0..last {
             let (now, later) = self.runs.split_at_mut(k + 1);
             now[k].replace(lanes, &later[0]);
@@ -107,8 +111,10 @@ impl<V: Real, D: Dim> Starts<V, D> {
 #[simd]
 #[inline(never)]
 fn shortlist<V: Real, D: Dim>(partitions: &mut Partitions<V, D>, first: &Cuts<V, D>, limit: V) -> Starts<V, D> {
-    let (d, room) = (first.d, other_count(first.d.get()));
-    let (mut starts, mut count) = (Starts::none(d), V::zero());
+    let d = first.d;
+    let room = other_count(d.get());
+    let mut starts = Starts::none(d);
+    let mut count = V::zero();
     // Places that are still empty repeat the first.
     let mut listed = Starts::<V, D>::none(d).runs;
     listed.iter_mut().for_each(|cuts| cuts.copy_from_slice(first));
@@ -120,7 +126,7 @@ fn shortlist<V: Real, D: Dim>(partitions: &mut Partitions<V, D>, first: &Cuts<V,
         }
         let cuts = partitions.take(estimate);
         for other in std::iter::once(first).chain(&listed[..room - 1]) {
-            wanted = wanted & partitions.ridge(&cuts, other).max(partitions.ridge(other, &cuts)).ge(LOWEST_RIDGE);
+            wanted = wanted & partitions.barrier(&cuts, other).max(partitions.barrier(other, &cuts)).ge(LOWEST_BARRIER);
         }
         if wanted.any() {
             let runs = partitions.runs(&cuts);
