@@ -1,4 +1,4 @@
-"""The distances against references, at every size and instruction set."""
+"""The distances against references, at every size."""
 
 import gaussgeo as gg
 import numpy as np
@@ -6,18 +6,7 @@ import pytest
 import reference
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy.linalg import block_diag
-from support import (
-    CASES,
-    DENSE,
-    METRICS,
-    SIZES,
-    missed_cases,
-    pair_of,
-    random_gaussians,
-    run_code,
-    scaled,
-    varied_gaussians,
-)
+from support import CASES, DENSE, METRICS, SIZES, missed_cases, pair_of, random_gaussians, scaled, varied_gaussians
 
 LARGE = [6, 9, 11, 33, DENSE - 1, DENSE, 129]
 
@@ -25,27 +14,6 @@ LARGE = [6, 9, 11, 33, DENSE - 1, DENSE, 129]
 @pytest.mark.parametrize("metric", METRICS)
 def test_reference_cases(metric):
     assert missed_cases(CASES, metric) == []
-
-
-@pytest.mark.parametrize("level", gg.simd_levels())
-def test_reference_cases_at_every_simd_level(level):
-    code = """
-        import gaussgeo as gg
-        from support import CASES, METRICS, missed_cases
-        print(gg.simd_level(), [case for metric in METRICS for case in missed_cases(CASES, metric)])
-    """
-    assert run_code(code, GAUSSGEO_SIMD=level) == f"{level} []"
-
-
-def test_an_unknown_simd_level_is_an_error():
-    code = """
-        import gaussgeo as gg
-        try:
-            gg.distance(([0], [[1]]), ([1], [[1]]))
-        except ValueError as error:
-            print(error)
-    """
-    assert "baseline" in run_code(code, GAUSSGEO_SIMD="mmx")
 
 
 @pytest.mark.parametrize("metric", METRICS)

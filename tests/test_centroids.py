@@ -3,6 +3,7 @@
 import gaussgeo as gg
 import numpy as np
 import pytest
+import reference
 from numpy.testing import assert_allclose
 from scipy import optimize
 from support import CENTROID_METRICS, DENSE, assert_same, mapped, random_gaussians, scaled, varied_gaussians
@@ -28,6 +29,21 @@ def test_nudging_a_centroid_raises_its_cost(d, make, metric, rng):
     costs = weights @ gg.cdist(g, candidates, metric) ** (1 if metric == "kl" else 2)
     assert center.shape == ()
     assert costs[1:].min() > costs[0]
+
+
+@every_metric
+@pytest.mark.parametrize("d", [1, 2, 3, 4, 5, 9, 12, DENSE - 1, DENSE])
+def test_the_textbook_cost_is_least_at_the_centroid(d, metric, rng):
+    g = random_gaussians(11 if d < 20 else 3, d)
+    weights = rng.uniform(0.2, 1, len(g))
+    center = gg.centroid(g, metric, weights=weights)
+    # Along each line, in deviations, a parabola through three costs finds the minimum to about step².
+    step = 3e-4
+    for direction in rng.normal(size=(2, d + 1, d)):
+        points = moved(center, np.multiply.outer([-step, 0, step], direction / np.linalg.norm(direction)))
+        before, at, after = weights @ reference.matrix(g, points, metric) ** (1 if metric == "kl" else 2)
+        assert before > at < after
+        assert abs(step * (before - after) / (2 * (before - 2 * at + after))) < 1e-6
 
 
 @pytest.mark.parametrize("metric", ["fisher_rao", "wasserstein"])

@@ -4,7 +4,7 @@ import gaussgeo as gg
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
-from support import DENSE
+from support import DENSE, random_gaussians
 
 # From N(0, I) to N(m, diag(s²)), as (s, m, the shortest length). The lengths are from Newton's method on the fibre in
 # 50 or more digits, started at the block-triangular points. Each pair has another geodesic, up to 1% longer.
@@ -55,3 +55,17 @@ def test_far_pairs_are_symmetric_and_within_their_bounds(d, n, rng):
     found, (lower, upper) = gg.distance(a, b), gg.fisher_rao_bounds(a, b)
     assert_allclose(gg.distance(b, a), found, rtol=1e-9)
     assert np.all((lower <= found * (1 + 1e-10)) & (found <= upper * (1 + 1e-10)))
+
+
+@pytest.mark.parametrize(
+    "call",
+    [gg.distance, gg.cdist, gg.log, gg.jeffreys_length, lambda a, b: gg.geodesic(a, b, 0.5)],
+    ids=["distance", "cdist", "log", "jeffreys_length", "geodesic"],
+)
+def test_a_pair_that_does_not_converge_is_an_error_that_names_it(call):
+    # The solver gives up from about 1e40 deviations, and from about 1e77 it does not start.
+    a, b = random_gaussians((2, 20), 3)
+    means = b.means.copy()
+    means[13:] *= 1e60
+    with pytest.raises(gg.ConvergenceError, match=r"Fisher-Rao .*\b13\b"):
+        call(a, (means, b.covariances))
