@@ -38,7 +38,7 @@ jobs:
         run: |
           python -m pip install dist/*.whl mpmath pillow pytest scikit-learn
           python docs/examples/quickstart.py
-          python -m pytest tests/test_accuracy.py tests/test_drivers.py tests/test_geodesics.py
+          python -m pytest tests/test_{accuracy,centroids,drivers,geodesics,simd_levels}.py
       - uses: actions/upload-artifact@v4
         with:
           name: wheel-${{ matrix.runner }}
@@ -57,9 +57,21 @@ jobs:
           name: sdist
           path: dist
 
+  packages:
+    runs-on: ubuntu-24.04
+    steps:
+      - uses: actions/checkout@v4
+        with:
+          fetch-depth: 0
+      - uses: actions/setup-python@v5
+        with:
+          python-version: "3.11"
+      - name: Install by every route, and run the quickstart from each
+        run: scripts/check-packages
+
   draft:
     if: github.ref_type == 'tag'
-    needs: [wheel, sdist]
+    needs: [wheel, sdist, packages]
     runs-on: ubuntu-24.04
     permissions:
       contents: write
