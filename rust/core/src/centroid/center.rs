@@ -1,8 +1,6 @@
 //! A Gaussian that is being moved about, held as a Cholesky factor so that it stays valid.
 
-use nalgebra::{DMatrix, DVector};
-
-use crate::linalg::multiply_rows;
+use crate::linalg::{cholesky_of, multiply_rows};
 use crate::prepared::{Needs, Preparer};
 use crate::{Error, Form, Gaussians, Result, Runtime};
 
@@ -97,9 +95,10 @@ impl Center {
     /// Moves to the Gaussian with these whitened first and second moments, if it is valid.
     pub(super) fn set_moments(&mut self, moments: &[f64]) {
         let (d, mut moved) = (self.dim(), self.clone());
-        let a = DVector::from_column_slice(&moments[..d]);
-        if let Some(cholesky) = (DMatrix::from_row_slice(d, d, &moments[d..]) - &a * a.transpose()).cholesky() {
-            moved.compose(a.as_slice(), cholesky.l().as_slice());
+        let (a, squares) = moments.split_at(d);
+        let covariance: Vec<f64> = (0..d * d).map(|k| squares[k] - a[k / d] * a[k % d]).collect();
+        if let Some(factor) = cholesky_of(&covariance, d) {
+            moved.compose(a, &(0..d * d).map(|k| factor[k % d * d + k / d]).collect::<Vec<_>>());
             if moved.view().is_ok_and(|moved| moved.validate(&Runtime::new()).is_ok()) {
                 *self = moved;
             }

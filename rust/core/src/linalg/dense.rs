@@ -8,13 +8,16 @@ use faer::linalg::matmul::triangular::{BlockStructure, matmul};
 use faer::linalg::triangular_inverse::invert_lower_triangular;
 use faer::{Accum, MatMut, MatRef, Par, Spec};
 
-use super::matrix::Shape;
-use super::{Matrix, View};
+use super::matrix::{Matrix, Shape, View};
 use crate::runtime::{checkpoint, ranges};
 use crate::simd::{Dim, Real, as_scalars, as_scalars_mut};
 
 /// Full products above this size are made in bands of rows, to be interruptible.
-const BAND: usize = 512;
+pub(super) const BAND: usize = 512;
+/// Longer inner products are made in pieces, for the same reason.
+pub(super) const PIECE: usize = 1 << 15;
+/// faer's default stops dividing an eigenproblem at 128 rows, where its QR iteration is already the slower.
+const DIVIDED_FROM: usize = 64;
 /// faer's eigensolver cannot be interrupted, and beyond this size it takes too long for that.
 pub(super) const LARGEST_EIGENPROBLEM: usize = 768;
 
@@ -30,7 +33,8 @@ fn borrow<'a, V: Real, D: Dim>(a: View<'a, V, D>) -> (MatRef<'a, f64>, BlockStru
 }
 
 fn borrow_mut<V: Real, D: Dim>(a: &mut Matrix<V, D>) -> MatMut<'_, f64> {
-    let (n, stride) = (a.d.get(), a.d.stride::<V>());
+    let n = a.d.get();
+    let stride = a.d.stride::<V>();
     MatMut::from_column_major_slice_with_stride_mut(as_scalars_mut(a.values_mut()), n, n, stride).transpose_mut()
 }
 
@@ -48,7 +52,8 @@ fn multiply_doubles(
     let band = if in_c.is_dense() && in_a.is_dense() { BAND } else { usize::MAX };
     for rows in ranges(c.nrows(), band) {
         checkpoint();
-        let (c, a) = (c.as_mut().subrows_mut(rows.start, rows.len()), a.subrows(rows.start, rows.len()));
+        let c = c.as_mut().subrows_mut(rows.start, rows.len());
+        let a = a.subrows(rows.start, rows.len());
         matmul(c, in_c, Accum::Replace, a, in_a, b, in_b, 1.0, Par::Seq);
     }
 }
@@ -75,10 +80,10 @@ pub(super) fn eigenvectors<V: Real, D: Dim>(a: View<V, D>, vectors: &mut Matrix<
 }
 
 fn eigenvectors_of_doubles(a: MatRef<f64>, vectors: MatMut<f64>) -> bool {
-    let (n, mut values) = (a.nrows(), Diag::zeros(a.nrows()));
-    // faer's default stops dividing at 128 rows, where its QR iteration is already the slower.
+    let n = a.nrows();
+    let mut values = Diag::zeros(a.nrows());
     let mut settings = Spec::<SelfAdjointEvdParams, f64>::default();
-    settings.recursion_threshold = 64;
+    settings.recursion_threshold = DIVIDED_FROM;
     let mut scratch = MemBuffer::new(self_adjoint_evd_scratch::<f64>(n, ComputeEigenvectors::Yes, Par::Seq, settings));
     self_adjoint_evd(a, values.as_mut(), Some(vectors), Par::Seq, MemStack::new(&mut scratch), settings).is_ok()
 }
@@ -88,8 +93,7 @@ pub(crate) fn multiply_rows(out: &mut [f64], a: &[f64], b: &[f64], row_len: usiz
     let rows = |values| MatRef::from_row_major_slice(values, <[f64]>::len(values) / row_len, row_len);
     let (a, b) = (rows(a), rows(b));
     let mut out = MatMut::from_column_major_slice_mut(out, b.nrows(), a.nrows());
-    // The rows of a large dimension are taken in pieces, to be interruptible.
-    for piece in ranges(row_len, 1 << 15) {
+    for piece in ranges(row_len, PIECE) {
         let (a, b) = (a.subcols(piece.start, piece.len()), b.subcols(piece.start, piece.len()));
         if piece.start > 0 {
             checkpoint();

@@ -1,11 +1,19 @@
 //! A head start for Jacobi's rotations: the eigenvectors of the rows' inner products do nearly all their work at once.
 
-use super::jacobi::rotation;
+use super::dense;
+use super::matrix::Matrix;
+use super::product::{gram, product};
 use super::radicals::isolated_root_of_cubic;
-use super::{Matrix, NEGLIGIBLE_SQUARE, Vector, dense, dot, gram, product};
+use super::reflector::Reflector;
+use super::rotation::{orthogonalizing, rotate};
+use super::rounding::NEGLIGIBLE_SQUARE;
+use super::vector::{Vector, cross, dot};
 use crate::simd::{Dim, Mask, Real};
 
+/// Mixing rows whose squares differ by more than this would cost the short ones over five digits.
 const UNEQUAL_SQUARES: f64 = 1e10;
+/// With a larger scale, the inner products have lost digits to underflow.
+const LARGEST_SCALE: f64 = 1e190;
 
 /// Whether there is a quick way to the eigenvectors.
 #[inline(always)]
@@ -36,9 +44,11 @@ pub(super) fn rotate_to_eigenvectors<V: Real, D: Dim>(
     lanes: V::Mask,
     cosine: f64,
 ) {
-    let (d, inner) = (rows.d, inner_products(rows, last_column, unit_scale));
-    let (squares, mut oblique) = (Vector::from_fn(d, |i| inner[(i, i)]), V::Mask::splat(false));
-    let comparable = (squares.smallest() * UNEQUAL_SQUARES).gt(squares.largest()) & unit_scale.lt(1e190);
+    let d = rows.d;
+    let inner = inner_products(rows, last_column, unit_scale);
+    let squares = Vector::from_fn(d, |i| inner[(i, i)]);
+    let mut oblique = V::Mask::splat(false);
+    let comparable = (squares.smallest() * UNEQUAL_SQUARES).gt(squares.largest()) & unit_scale.lt(LARGEST_SCALE);
     for i in 0..d.get() {
         for j in 0..i {
             oblique = oblique | inner[(i, j)].square().gt(squares[i] * squares[j] * cosine.powi(2));
@@ -71,18 +81,13 @@ fn of_three<V: Real, D: Dim>(a: &Matrix<V, D>) -> [[V; 3]; 3] {
         [a[(1, 0)], a[(1, 1)] - mean, a[(2, 1)]],
         [a[(2, 0)], a[(2, 1)], a[(2, 2)] - mean],
     ];
-    let [first, second, isolated] = reflection_to_last_axis(isolated_eigenvector(centred));
+    let [mut first, mut second, isolated] = reflection_to_last_axis(isolated_eigenvector(centred));
     let (image, other_image) = (apply(&centred, &first), apply(&centred, &second));
     let coupling = dot(&first, &other_image);
-    let (cos, sin) = rotation(dot(&first, &image), dot(&second, &other_image), coupling);
+    let (cos, sin) = orthogonalizing(dot(&first, &image), dot(&second, &other_image), coupling);
     let turning = coupling.square().gt(NEGLIGIBLE_SQUARE);
-    let (cos, sin) = (turning.select(cos, V::one()), turning.select(sin, V::zero()));
-    let mut vectors = [first, second, isolated];
-    for k in 0..3 {
-        vectors[0][k] = (cos * first[k]).sub_product(sin, second[k]);
-        vectors[1][k] = (cos * second[k]).add_product(sin, first[k]);
-    }
-    vectors
+    rotate(&mut first, &mut second, turning.select(cos, V::one()), turning.select(sin, V::zero()));
+    [first, second, isolated]
 }
 
 /// For the eigenvalue λ that is furthest from the others, of a matrix B with no trace. It is a row of adj(B − λ).
@@ -108,13 +113,13 @@ fn isolated_eigenvector<V: Real>(mut b: [[V; 3]; 3]) -> [V; 3] {
 /// Householder's reflection. Its last row is parallel to `x`.
 #[inline(always)]
 fn reflection_to_last_axis<V: Real>(x: [V; 3]) -> [[V; 3]; 3] {
-    let square = dot(&x, &x);
-    let norm = square.sqrt();
-    let (w, weight) = ([x[0], x[1], x[2] + norm.with_sign_of(x[2])], square.add_product(norm, x[2].abs()).recip());
+    let reflector = Reflector::new(x[2], dot(&x, &x));
+    let v = [x[0], x[1], reflector.head];
+    let weight = reflector.h.recip();
     let mut reflection = [[V::zero(); 3]; 3];
     for i in 0..3 {
         for j in 0..3 {
-            reflection[i][j] = V::splat(f64::from(i == j)).sub_product(w[i] * w[j], weight);
+            reflection[i][j] = V::splat(f64::from(i == j)).sub_product(v[i] * v[j], weight);
         }
     }
     reflection
@@ -123,13 +128,4 @@ fn reflection_to_last_axis<V: Real>(x: [V; 3]) -> [[V; 3]; 3] {
 #[inline(always)]
 fn apply<V: Real>(a: &[[V; 3]; 3], x: &[V; 3]) -> [V; 3] {
     [dot(&a[0], x), dot(&a[1], x), dot(&a[2], x)]
-}
-
-#[inline(always)]
-fn cross<V: Real>(x: [V; 3], y: [V; 3]) -> [V; 3] {
-    [
-        (x[1] * y[2]).sub_product(x[2], y[1]),
-        (x[2] * y[0]).sub_product(x[0], y[2]),
-        (x[0] * y[1]).sub_product(x[1], y[0]),
-    ]
 }

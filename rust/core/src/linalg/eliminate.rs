@@ -1,13 +1,15 @@
 //! Cholesky's factorisation without its square roots, a panel of columns at a time.
 
+use super::dense;
+use super::matrix::{Matrix, View};
 use super::product::tile;
 use super::table::Table;
-use super::vector::packet_count;
-use super::{Matrix, Vector, View, dense, dot};
+use super::triangular::solve_lower;
+use super::vector::{Vector, packet_count};
 use crate::simd::{Dim, Mask, Real, Strided, as_entries_mut, as_packets};
 
 /// Beyond this size, faer's blocked factorisation is the faster.
-const BLOCKED_BEYOND: usize = 448;
+pub(super) const BLOCKED_BEYOND: usize = 448;
 
 /// Overwrites the lower half of `t` with T, where A = TP⁻¹Tᵀ and the pivots P are T's diagonal, and `y` with PT⁻¹y.
 /// A is the sum of the two `terms` if there are any, and otherwise `t` itself.
@@ -23,7 +25,8 @@ pub(crate) fn eliminate<V: Real, D: Dim>(
     if const { V::DENSE } && d.get() > BLOCKED_BEYOND {
         return eliminate_large(t, terms, y);
     }
-    let (mut reciprocals, mut table) = (Vector::<V, D>::unset(d), Table::unset(d));
+    let mut reciprocals = Vector::<V, D>::unset(d);
+    let mut table = Table::unset(d);
     let y = y.map(|y| as_entries_mut::<V>(y.packets_mut()));
     let mut work = Elimination { d, t: t.values_mut(), terms, y, reciprocals: reciprocals.packets_mut() };
     if const { D::FIXED } {
@@ -46,11 +49,10 @@ fn eliminate_large<V: Real, D: Dim>(
     if let Some([first, second]) = terms {
         *t = Matrix::lower_from_fn(t.d, |i, j| first[(i, j)] + second[(i, j)]);
     }
-    let (definite, roots) = (V::Mask::splat(dense::cholesky(t)), Vector::from_fn(t.d, |i| t[(i, i)]));
+    let definite = V::Mask::splat(dense::cholesky(t));
+    let roots = Vector::from_fn(t.d, |i| t[(i, i)]);
     if let Some(y) = y {
-        for i in 0..t.d.get() {
-            y[i] = (y[i] - dot(&t.row(i)[..i], y)) / roots[i];
-        }
+        solve_lower(t, y);
         y.iter_mut().zip(roots.iter()).for_each(|(y, &root)| *y *= root);
     }
     t.update(|_, j, entry| entry * roots[j]);
@@ -84,8 +86,10 @@ impl<V: Real, D: Dim> Elimination<'_, V, D> {
     /// Finishes the `WIDTH` columns from `j`, `ROWS` rows at a time. The multipliers are the rows of TP⁻¹.
     #[inline(always)]
     fn panel<const WIDTH: usize, const ROWS: usize>(&mut self, j: usize, multipliers: &mut [[V::Packet; WIDTH]]) {
-        let (d, count) = (self.d, packet_count::<V>(j));
-        let (rows, multipliers) = (self.finished::<WIDTH>(j, count), &mut multipliers[..count]);
+        let d = self.d;
+        let count = packet_count::<V>(j);
+        let rows = self.finished::<WIDTH>(j, count);
+        let multipliers = &mut multipliers[..count];
         for (k, (multipliers, &reciprocal)) in multipliers.iter_mut().zip(&self.reciprocals[..count]).enumerate() {
             for (c, multiplier) in multipliers.iter_mut().enumerate() {
                 *multiplier = rows.get(c, k) * reciprocal;
@@ -93,7 +97,8 @@ impl<V: Real, D: Dim> Elimination<'_, V, D> {
         }
         let before = Strided::new(multipliers.as_flattened(), 0, (1, WIDTH), count);
 
-        let (mut corner, mut within) = (self.remainder::<WIDTH, WIDTH>(j, j, before), [[V::zero(); WIDTH]; WIDTH]);
+        let mut corner = self.remainder::<WIDTH, WIDTH>(j, j, before);
+        let mut within = [[V::zero(); WIDTH]; WIDTH];
         let reciprocals = &mut as_entries_mut::<V>(self.reciprocals)[j..][..WIDTH];
         for c in 0..WIDTH {
             let pivot = corner[c][c];
@@ -131,7 +136,8 @@ impl<V: Real, D: Dim> Elimination<'_, V, D> {
         before: Strided<V::Packet, WIDTH>,
         within: &[[V; WIDTH]; WIDTH],
     ) {
-        let (rest, stride) = (self.remainder::<ROWS, WIDTH>(i, j, before), self.d.stride::<V>());
+        let rest = self.remainder::<ROWS, WIDTH>(i, j, before);
+        let stride = self.d.stride::<V>();
         let rows = &mut self.t[i * stride..][..ROWS * stride];
         for (r, &row) in rest.iter().enumerate() {
             rows[r * stride + j..][..WIDTH].copy_from_slice(&finish(row, within));
@@ -154,7 +160,8 @@ impl<V: Real, D: Dim> Elimination<'_, V, D> {
         before: Strided<V::Packet, WIDTH>,
     ) -> [[V; WIDTH]; ROWS] {
         let totals = tile(self.finished::<ROWS>(i, before.len()), before, |packet| packet);
-        let (stride, mut rest) = (self.d.stride::<V>(), [[V::zero(); WIDTH]; ROWS]);
+        let stride = self.d.stride::<V>();
+        let mut rest = [[V::zero(); WIDTH]; ROWS];
         // With the rows cut out first, the other bounds checks are the same for every tile of a panel.
         let rows = i * stride..(i + ROWS) * stride;
         let part = |values| Strided::<V, ROWS>::new(values, j, (stride, 1), WIDTH);

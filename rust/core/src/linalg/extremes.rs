@@ -3,11 +3,15 @@
 //! The characteristic polynomial is evaluated by its three-term recurrence, so repeated eigenvalues slow the iteration
 //! down but cost no digits.
 
-use super::Tridiagonal;
+use super::tridiagonal::Tridiagonal;
 use crate::simd::{Dim, Mask, Real};
 
+/// A simple root takes a handful, but towards a repeated one the iteration is only linear.
 const MAX_STEPS: usize = 200;
+/// The relative error of an end: a fifth of what a fast stage may have.
 const TOLERANCE: f64 = 4e-12;
+/// A step from a guess is enough when its second-order part is this many times smaller than the tolerance.
+const GUESS_MARGIN: f64 = 10.0;
 
 pub(crate) struct Extremes<V> {
     pub smallest: V,
@@ -41,7 +45,8 @@ fn ends<V: Real, N: Dim>(t: &Tridiagonal<V, N>, both: bool) -> [V; 2] {
     let (mean, scatter) = t.moments(size);
     // No eigenvalue is further from their mean than √(n − 1) standard deviations.
     let reach = (scatter * ((size as f64 - 1.0) / size as f64)).sqrt();
-    let (active, room) = (reach.gt(0.0) & t.unit.gt(0.0) & V::Mask::splat(size > 2), reach + reach);
+    let active = reach.gt(0.0) & t.unit.gt(0.0) & V::Mask::splat(size > 2);
+    let room = reach + reach;
     let mut low =
         Approach::<V, false> { x: (mean - reach).max(0.0), active: active & V::Mask::splat(both), room, reach };
     let mut high = Approach::<V, true> { x: mean + reach, active, room, reach };
@@ -71,12 +76,13 @@ impl<V: Real, const FROM_ABOVE: bool> Approach<V, FROM_ABOVE> {
     fn try_guess<N: Dim>(&mut self, t: &Tridiagonal<V, N>, guess: V) {
         // Only outside the spectrum are all derivatives positive.
         let [p, slope, half_curvature] = t.characteristic(t.diagonal.len(), guess, FROM_ABOVE);
-        let (outside, per_slope) = (self.active & p.gt(0.0) & slope.gt(0.0) & half_curvature.gt(0.0), slope.recip());
+        let outside = self.active & p.gt(0.0) & slope.gt(0.0) & half_curvature.gt(0.0);
+        let per_slope = slope.recip();
         let newton = p * per_slope;
         let correction = newton.square() * (half_curvature * per_slope);
         let step = newton + correction;
         self.x = outside.select(if FROM_ABOVE { guess - step } else { guess + step }, self.x);
-        let arrived = (correction * 10.0).le(self.tolerance(t));
+        let arrived = (correction * GUESS_MARGIN).le(self.tolerance(t));
         self.active = self.active & !(outside & arrived);
     }
 
@@ -88,11 +94,12 @@ impl<V: Real, const FROM_ABOVE: bool> Approach<V, FROM_ABOVE> {
         let n = t.diagonal.d.get() as f64;
         let [p, slope, half_curvature] = t.characteristic(t.diagonal.len(), self.x, FROM_ABOVE);
         let moving = self.active & p.min(slope).gt(0.0);
-        let long = slope.square().sub_product(p + p, half_curvature);
-        let spread = (long * (n * (n - 1.0))).sub_product(slope.square(), V::splat(n - 1.0));
+        // p² Σ(x − λ)⁻²
+        let inverse_squares = slope.square().sub_product(p + p, half_curvature);
+        let discriminant = (inverse_squares * (n * (n - 1.0))).sub_product(slope.square(), V::splat(n - 1.0));
         // Laguerre's step never passes the root, and Σ(x − λ)⁻¹ / Σ(x − λ)⁻² never falls short of it.
-        let step = (p * n / (slope + spread.max(0.0).sqrt())).min(self.room);
-        self.room = (p * slope / long - step).abs();
+        let step = (p * n / (slope + discriminant.max(0.0).sqrt())).min(self.room);
+        self.room = (p * slope / inverse_squares - step).abs();
         self.x = moving.select(if FROM_ABOVE { self.x - step } else { self.x + step }, self.x);
         // Near a simple root the error is second order in what is left of the bracket.
         let tolerance = self.tolerance(t);

@@ -1,30 +1,44 @@
 //! Householder reduction of a symmetric matrix to tridiagonal form.
 //!
-//! A reflection I − vvᵀ/h changes M by −vwᵀ − wvᵀ. That update is delayed until the pass that multiplies M by the
-//! next v, so each step reads the matrix once. The diagonal is kept apart, which lets dense rows end in whole packets.
+//! The steps go upwards from the last row. Each takes x, the part of its row left of the diagonal, and works on the
+//! block M above that row:
+//!
+//! ```text
+//! I − vvᵀ/h   takes x to its last axis
+//! w = Mv/h − v·vᵀMv/2h²
+//! M ← M − vwᵀ − wvᵀ
+//! ```
+//!
+//! The update is delayed until the next step multiplies M by its own v, so each step reads the matrix once. Only the
+//! part below the diagonal is read. The diagonal is kept apart, which lets dense rows end in whole packets.
 
-use super::Matrix;
-use super::matrix::split_rows;
+use super::matrix::{Matrix, split_rows};
+use super::reflector::Reflector;
 use super::table::{Table, entry};
-use super::vector::packet_count;
+use super::vector::{packet_count, per_packet};
 use crate::runtime::checkpoint;
 use crate::simd::{Dim, Mask, Real, as_entries, as_packets_mut, inlined_closure};
 
 /// A row whose square is below this needs no reflection. With a trace above [`SMALLEST_SIZE`], no vᵀMv underflows.
 const NEGLIGIBLE_ROW: f64 = 1e-200;
 pub(super) const SMALLEST_SIZE: f64 = 1e-80;
+/// So many steps take a few milliseconds at d = 2,000.
+const STEPS_PER_CHECKPOINT: usize = 32;
 
-// The vectors in the table: the delayed update, the next v, the products of that with the part of M below the diagonal
-// and with the rest of M, and M's diagonal.
-const V_OLD: usize = 0;
-const W: usize = 1;
-const X: usize = 2;
-const BY_ROW: usize = 3;
-const BY_COLUMN: usize = 4;
+// The vectors in the table.
+/// The v and w of the delayed update.
+const DELAYED_V: usize = 0;
+const DELAYED_W: usize = 1;
+/// This step's x, and then its v.
+const NEW_V: usize = 2;
+/// Mv in two parts: from below the diagonal, and from the rest.
+const FROM_BELOW: usize = 3;
+const FROM_REST: usize = 4;
+/// M's diagonal.
 const DIAGONAL: usize = 5;
 
-/// Works upwards from the last row, which is `border` if `n` is one more than `m` has. It leaves the border's own
-/// entry of the diagonal alone. `coupling` gets the squares of the entries beside the diagonal.
+/// The last row is `border` if `n` is one more than `m` has, and its own entry of `diagonal` is then left alone.
+/// `coupling` gets the squares of the entries beside the diagonal.
 #[inline(always)]
 pub(super) fn reduce<V: Real, D: Dim, N: Dim>(
     m: &mut Matrix<V, D>,
@@ -33,132 +47,157 @@ pub(super) fn reduce<V: Real, D: Dim, N: Dim>(
     diagonal: &mut [V],
     coupling: &mut [V],
 ) {
-    let (d, mut table) = (m.d, Table::<V, D>::unset(m.d));
+    let d = m.d;
+    let mut table = Table::<V, D>::unset(d);
     // Plain slices stay in registers, where the fields of a matrix would be read again after every store.
     let mut work =
         Work { d, m: as_packets_mut(m.values_mut()), table: table.rows(), weight: V::zero(), along: V::zero() };
     d.each(
         #[inline(always)]
         |i| {
-            let entry = as_entries::<V>(work.m)[i * (d.stride::<V>() + 1)];
-            (*work.entry(DIAGONAL, i), diagonal[i]) = (entry, entry);
+            diagonal[i] = work.stored(i, i);
+            *work.entry(DIAGONAL, i) = diagonal[i];
         },
     );
-    work.table[0][BY_ROW] = V::Packet::splat(-0.0);
+    // The first row has nothing below the diagonal, so no step writes this.
+    work.table[0][FROM_BELOW] = V::Packet::splat(-0.0);
     n.each(
         #[inline(always)]
         |step| {
             let last = n.get() - 1 - step;
-            if V::DENSE && last % 32 == 31 {
+            if V::DENSE && (last + 1).is_multiple_of(STEPS_PER_CHECKPOINT) {
                 checkpoint();
             }
+            // The step for row 2 finishes the rows above it.
             if last == 0 || (last == 1 && step > 0) {
                 return;
             }
             if step > 0 {
-                work.reflect::<true>(last, border, diagonal, coupling);
+                work.step::<true>(last, border, diagonal, coupling);
             } else {
-                work.reflect::<false>(last, border, diagonal, coupling);
+                work.step::<false>(last, border, diagonal, coupling);
             }
         },
     );
 }
 
-/// The last step, as a rotation of the 2×2 corner that takes x to the second axis. It needs no square root.
-/// Returns the corner's new diagonal, and the square of its other entry.
+/// The delayed update's w, and the diagonal after that update.
 #[inline(always)]
-fn rotate_corner<V: Real>([first, second]: [V; 2], entry: V, x: [V; 2], square: V) -> (V, V, V) {
-    let (scale, gap) = (square.gt(NEGLIGIBLE_ROW).select(square.recip(), V::zero()), first - second);
-    let (sin_squared, sin_cos) = (x[0] * x[0] * scale, x[0] * x[1] * scale);
-    let moved = (sin_squared * gap).add_product(sin_cos, entry + entry);
-    (first - moved, second + moved, entry.sub_product(sin_squared, entry + entry).add_product(sin_cos, gap).square())
+fn finish_update<P: Real>(vectors: &[P; 6], weight: P, along: P) -> (P, P) {
+    let v = vectors[NEW_V];
+    let w = ((vectors[FROM_BELOW] + vectors[FROM_REST]) * weight).sub_product(along, v);
+    (w, vectors[DIAGONAL].sub_product(v + v, w))
 }
 
-/// w from Mv, and the diagonal after the update.
-#[inline(always)]
-fn update<P: Real>(vectors: &[P; 6], weight: P, along: P) -> (P, P) {
-    let &[_, _, v, by_row, by_column, diagonal] = vectors;
-    let w = ((by_row + by_column) * weight).sub_product(along, v);
-    (w, diagonal.sub_product(v + v, w))
-}
-
+/// In its methods, an update is `PENDING` from the second step on.
 struct Work<'a, V: Real, D: Dim> {
     d: D,
     m: &'a mut [V::Packet],
     table: &'a mut [[V::Packet; 6]],
-    /// 1/h and vᵀMv/2h² of the last reflection.
+    /// 1/h of the last reflection.
     weight: V,
+    /// Its vᵀMv/2h².
     along: V,
 }
 
 impl<V: Real, D: Dim> Work<'_, V, D> {
-    const PER_PACKET: usize = V::Packet::WIDTH / V::WIDTH;
-
     #[inline(always)]
     fn entry(&mut self, vector: usize, i: usize) -> &mut V {
         entry(self.table, vector, i)
     }
 
-    /// Clears row `last` but for the entry beside the diagonal. An update is `PENDING` from the second step on.
     #[inline(always)]
-    fn reflect<const PENDING: bool>(
-        &mut self,
-        last: usize,
-        border: &[V::Packet],
-        diagonal: &mut [V],
-        coupling: &mut [V],
-    ) {
-        let (mut v_last, mut w_last) = (V::zero(), V::zero());
+    fn stored(&self, i: usize, j: usize) -> V {
+        as_entries::<V>(self.m)[i * self.d.stride::<V>() + j]
+    }
+
+    /// Clears row `last` but for the entry beside the diagonal.
+    #[inline(always)]
+    fn step<const PENDING: bool>(&mut self, last: usize, border: &[V::Packet], diagonal: &mut [V], coupling: &mut [V]) {
+        let (square, on_diagonal) = self.take_row::<PENDING>(last, border, diagonal);
+        coupling[last - 1] = square;
+        if last == 2 {
+            self.rotate_corner::<PENDING>(square, diagonal, coupling);
+        } else if last > 2 {
+            self.reflect::<PENDING>(last, square, on_diagonal);
+        }
+    }
+
+    /// Brings row `last` and the diagonal up to date, and makes the row the new x. Returns Σ xᵢ² and Σ Mᵢᵢxᵢ².
+    #[inline(always)]
+    fn take_row<const PENDING: bool>(&mut self, last: usize, border: &[V::Packet], diagonal: &mut [V]) -> (V, V) {
+        let [mut v_last, mut w_last] = [V::zero(); 2];
         if PENDING {
             let own = std::array::from_fn(|vector| *self.entry(vector, last));
-            (v_last, (w_last, diagonal[last])) = (own[X], update(&own, self.weight, self.along));
+            v_last = own[NEW_V];
+            (w_last, diagonal[last]) = finish_update(&own, self.weight, self.along);
         }
         let count = packet_count::<V>(last);
         let row = if last == self.d.get() { border } else { &self.m[last * packet_count::<V>(self.d.stride::<V>())..] };
+        let row = &row[..count];
+        let table = &mut self.table[..count];
         let [mut square, mut on_diagonal] = [V::Packet::splat(-0.0); 2];
-        let (table, row) = (&mut self.table[..count], &row[..count]);
         D::each_below(
             count,
             #[inline(always)]
             |k| {
-                let (vectors, mut x) = (&mut table[k], row[k]);
+                let vectors = &mut table[k];
+                let mut x = row[k];
                 if PENDING {
-                    (vectors[W], vectors[DIAGONAL]) = update(vectors, self.weight.to_packet(), self.along.to_packet());
-                    vectors[V_OLD] = vectors[X];
-                    x = x.sub_product(w_last.to_packet(), vectors[V_OLD]).sub_product(v_last.to_packet(), vectors[W]);
+                    (vectors[DELAYED_W], vectors[DIAGONAL]) =
+                        finish_update(vectors, self.weight.to_packet(), self.along.to_packet());
+                    vectors[DELAYED_V] = vectors[NEW_V];
+                    x = x.sub_product(w_last.to_packet(), vectors[DELAYED_V]);
+                    x = x.sub_product(v_last.to_packet(), vectors[DELAYED_W]);
                 }
                 if const { V::DENSE } {
-                    (x, vectors[BY_ROW]) = (V::keep_first(x, last - k * Self::PER_PACKET), V::Packet::zero());
+                    x = V::keep_first(x, last - k * per_packet::<V>());
+                    vectors[FROM_BELOW] = V::Packet::zero();
                 }
-                (vectors[X], vectors[BY_COLUMN]) = (x, vectors[DIAGONAL] * x);
-                (square, on_diagonal) = (square.add_product(x, x), on_diagonal.add_product(vectors[BY_COLUMN], x));
+                vectors[NEW_V] = x;
+                vectors[FROM_REST] = vectors[DIAGONAL] * x;
+                square = square.add_product(x, x);
+                on_diagonal = on_diagonal.add_product(vectors[FROM_REST], x);
             },
         );
-        let square = V::total(square);
-        coupling[last - 1] = square;
-        if last == 1 {
-            return;
+        (V::total(square), V::total(on_diagonal))
+    }
+
+    /// Turns x into v, and finds all that its update needs. The other arguments are from `take_row`.
+    #[inline(always)]
+    fn reflect<const PENDING: bool>(&mut self, last: usize, square: V, on_diagonal: V) {
+        let reflector = Reflector::new(*self.entry(NEW_V, last - 1), square);
+        let beside = *self.entry(DIAGONAL, last - 1);
+        *self.entry(NEW_V, last - 1) = reflector.head;
+        *self.entry(FROM_REST, last - 1) = beside * reflector.head;
+        self.weight = reflector.weight(NEGLIGIBLE_ROW);
+        // The head squared is |v|² − |x|² more than the pivot squared.
+        let on_diagonal = on_diagonal.add_product(beside, reflector.h + reflector.h - square);
+        let half_form = self.multiply::<PENDING>(last).add_product(on_diagonal, V::splat(0.5));
+        self.along = half_form * self.weight * self.weight;
+    }
+
+    /// The last step, as a rotation of the 2×2 corner that takes x to the second axis. It needs no square root.
+    #[inline(always)]
+    fn rotate_corner<const PENDING: bool>(&mut self, square: V, diagonal: &mut [V], coupling: &mut [V]) {
+        let mut pair = |vector| [*self.entry(vector, 0), *self.entry(vector, 1)];
+        let [corner, x, v, w] = [pair(DIAGONAL), pair(NEW_V), pair(DELAYED_V), pair(DELAYED_W)];
+        let mut between = self.stored(1, 0);
+        if PENDING {
+            between = between.sub_product(v[1], w[0]).sub_product(w[1], v[0]);
         }
-        if last == 2 {
-            let mut pair = |vector| [*self.entry(vector, 0), *self.entry(vector, 1)];
-            let (corner, x, v, w) = (pair(DIAGONAL), pair(X), pair(V_OLD), pair(W));
-            let entry = as_entries::<V>(self.m)[self.d.stride::<V>()];
-            let entry = if PENDING { entry.sub_product(v[1], w[0]).sub_product(w[1], v[0]) } else { entry };
-            (diagonal[0], diagonal[1], coupling[0]) = rotate_corner(corner, entry, x, square);
-            return;
-        }
-        let (norm, pivot, beside) = (square.sqrt(), *self.entry(X, last - 1), *self.entry(DIAGONAL, last - 1));
-        let (moved, h) = (pivot + norm.with_sign_of(pivot), square.add_product(norm, pivot.abs()));
-        (*self.entry(X, last - 1), *self.entry(BY_COLUMN, last - 1)) = (moved, beside * moved);
-        self.weight = square.gt(NEGLIGIBLE_ROW).select(h.recip(), V::zero());
-        // `moved` squared is 2h − square more than the pivot squared.
-        let on_diagonal = V::total(on_diagonal).add_product(beside, h + h - square);
-        let half = self.multiply::<PENDING>(last).add_product(on_diagonal, V::splat(0.5));
-        self.along = half * self.weight * self.weight;
+        let scale = square.gt(NEGLIGIBLE_ROW).select(square.recip(), V::zero());
+        let sin_squared = x[0] * x[0] * scale;
+        let sin_cos = x[0] * x[1] * scale;
+        let gap = corner[0] - corner[1];
+        let moved = (sin_squared * gap).add_product(sin_cos, between + between);
+        diagonal[0] = corner[0] - moved;
+        diagonal[1] = corner[1] + moved;
+        coupling[0] = between.sub_product(sin_squared, between + between).add_product(sin_cos, gap).square();
     }
 
     /// Applies the update to the part of the first `size` rows below the diagonal, and multiplies that part and its
-    /// transpose by x. Returns its share of xᵀMx.
+    /// transpose by v. Returns its share of vᵀMv.
     #[inline(always)]
     fn multiply<const PENDING: bool>(&mut self, size: usize) -> V {
         let mut total = V::splat(-0.0);
@@ -188,49 +227,59 @@ impl<V: Real, D: Dim> Work<'_, V, D> {
         total
     }
 
-    /// Several rows at once share their loads of the vectors.
+    /// The same for the `ROWS` rows from `first`, which share their loads of the vectors.
     #[inline(always)]
     fn multiply_rows<const PENDING: bool, const ROWS: usize>(&mut self, first: usize, total: &mut V) {
-        let (count, shared) = (packet_count::<V>(first + ROWS - 1), first / Self::PER_PACKET);
-        let (mut own, mut sums) = ([[V::zero(); 3]; ROWS], [V::Packet::splat(-0.0); ROWS]);
+        let count = packet_count::<V>(first + ROWS - 1);
+        // These packets are wholly below the diagonal in all the rows.
+        let whole = first / per_packet::<V>();
+        let mut own = [[V::zero(); 3]; ROWS];
         for (r, own) in own.iter_mut().enumerate() {
-            *own = [*self.entry(V_OLD, first + r), *self.entry(W, first + r), *self.entry(X, first + r)];
+            let i = first + r;
+            *own = [*self.entry(DELAYED_V, i), *self.entry(DELAYED_W, i), *self.entry(NEW_V, i)];
         }
+        let mut sums = [V::Packet::splat(-0.0); ROWS];
         let table = &mut self.table[..count];
         let mut rows = split_rows::<_, ROWS>(self.m, packet_count::<V>(self.d.stride::<V>()), first, count);
         let mut visit = inlined_closure(
             #[inline(always)]
             |k: usize, from_row: usize, near_diagonal: bool| {
-                let (v, w, x, mut column) = (table[k][V_OLD], table[k][W], table[k][X], table[k][BY_COLUMN]);
+                let [v, w, new_v] = [table[k][DELAYED_V], table[k][DELAYED_W], table[k][NEW_V]];
+                let mut column = table[k][FROM_REST];
                 for r in from_row..ROWS {
-                    let (mut entry, [v_i, w_i, x_i]) = (rows[r][k], own[r]);
+                    let [own_v, own_w, own_new_v] = own[r];
+                    let mut entry = rows[r][k];
                     if PENDING {
-                        entry = entry.sub_product(v_i.to_packet(), w).sub_product(w_i.to_packet(), v);
+                        entry = entry.sub_product(own_v.to_packet(), w).sub_product(own_w.to_packet(), v);
                     }
                     if near_diagonal {
-                        entry = V::keep_first(entry, (first + r).saturating_sub(k * Self::PER_PACKET));
+                        entry = V::keep_first(entry, (first + r).saturating_sub(k * per_packet::<V>()));
                     }
                     if PENDING {
                         rows[r][k] = entry;
                     }
-                    (sums[r], column) = (sums[r].add_product(entry, x), column.add_product(entry, x_i.to_packet()));
+                    sums[r] = sums[r].add_product(entry, new_v);
+                    column = column.add_product(entry, own_new_v.to_packet());
                 }
-                table[k][BY_COLUMN] = column;
+                table[k][FROM_REST] = column;
             },
         );
-        for k in 0..shared.min(count) {
+        for k in 0..whole.min(count) {
             visit(k, 0, false);
         }
         if const { V::DENSE } {
-            for k in shared..count {
+            for k in whole..count {
                 visit(k, 0, true);
             }
         } else if const { ROWS == 2 } {
+            // The second row is one entry longer.
             visit(first, 1, false);
         }
         for r in 0..ROWS {
+            let [.., own_new_v] = own[r];
             let sum = V::total(sums[r]);
-            (*self.entry(BY_ROW, first + r), *total) = (sum, total.add_product(sum, own[r][2]));
+            *self.entry(FROM_BELOW, first + r) = sum;
+            *total = total.add_product(sum, own_new_v);
         }
     }
 }

@@ -1,15 +1,27 @@
 //! One-sided Jacobi rotations. They find small singular values to full relative accuracy when rows differ in scale.
 
 use super::eigenvectors::{self, rotate_to_eigenvectors};
+use super::matrix::Matrix;
+use super::rotation::{orthogonalizing, rotate};
+use super::rounding::NEGLIGIBLE_SQUARE;
 use super::table::{Table, entry};
-use super::vector::packet_count;
-use super::{Matrix, NEGLIGIBLE_SQUARE, Vector, View, dot, product};
+use super::vector::{Vector, packet_count, per_packet};
 use crate::runtime::checkpoint;
 use crate::simd::{Dim, Elementary, Mask, Real, simd};
 
+/// Convergence is quadratic in the end, so this is far more than a finite matrix needs.
 const MAX_SWEEPS: usize = 60;
 /// The squared norm that the rows are scaled to: as large as leaves a product of two finite.
 const WORKING_SQUARE: f64 = 1e150;
+/// When one of two rows has less than this part of their squares, the other's rounding shows in it.
+const SHORT_ROW: f64 = 1e-5;
+/// A cosine counts as if the longer row's square were at most this many times the shorter's.
+const MOST_UNEQUAL: f64 = 1e6;
+/// Rounding alone leaves squared cosines of up to this.
+const LEAST_SQUARED_COSINE: f64 = 1e-28;
+/// Beyond this size, a sweep is long enough to need checkpoints.
+const CHECKED_BEYOND: usize = 32;
+const ROUNDS_PER_CHECKPOINT: usize = 8;
 
 /// When rows count as orthogonal.
 #[derive(Clone, Copy)]
@@ -62,7 +74,9 @@ fn sweep<V: Real, D: Dim>(
     lanes: V::Mask,
     enough: Enough,
 ) -> Vector<V, D> {
-    let (d, n, cosine) = (rows.d, rows.d.get(), enough.cosine);
+    let d = rows.d;
+    let n = rows.d.get();
+    let cosine = enough.cosine;
     let size = rows.view().norm_squared() + last_column.norm_squared();
     // Norms and inner products are scaled after they are summed, so that the rows need not be.
     let scale = (size * (1.0 / WORKING_SQUARE)).unit_scale();
@@ -93,19 +107,20 @@ fn sweep<V: Real, D: Dim>(
                     }
                 }
                 for (k, pairs) in table[..packet_count::<V>(count)].iter_mut().enumerate() {
-                    let xy = V::keep_first(pairs[2], count - k * (V::Packet::WIDTH / V::WIDTH));
+                    let xy = V::keep_first(pairs[2], count - k * per_packet::<V>());
                     (pairs[0], pairs[1]) = judge.rotation(pairs[0], pairs[1], xy);
                 }
                 for k in 0..count {
-                    let (i, j, cos, sin) =
-                        (first + k, index_sum - first - k, *entry::<V, 3>(table, 0, k), *entry::<V, 3>(table, 1, k));
+                    let (i, j) = (first + k, index_sum - first - k);
+                    let (cos, sin) = (*entry::<V, 3>(table, 0, k), *entry::<V, 3>(table, 1, k));
                     if !sin.abs().gt(0.0).any() {
                         continue;
                     }
                     let (x, y) = rows.two_rows_packets(i, j);
                     rotate(x, y, cos.to_packet(), sin.to_packet());
-                    let (x, y) = (last_column[i], last_column[j]);
-                    (last_column[i], last_column[j]) = ((cos * x).sub_product(sin, y), (cos * y).add_product(sin, x));
+                    let (mut x, mut y) = ([last_column[i]], [last_column[j]]);
+                    rotate(&mut x, &mut y, cos, sin);
+                    (last_column[i], last_column[j]) = (x[0], y[0]);
                     if let Some(follower) = &mut follower {
                         let (x, y) = follower.two_rows_packets(i, j);
                         rotate(x, y, cos.to_packet(), sin.to_packet());
@@ -118,7 +133,7 @@ fn sweep<V: Real, D: Dim>(
         if n == 2 {
             // One rotation is exact, unless it leaves a row so short that the other's rounding shows in it.
             let first = rows.view().row_norm_squared(0).add_product(last_column[0], last_column[0]);
-            active = active & (first.min(size - first) * 1e5).lt(size);
+            active = active & first.min(size - first).lt(size * SHORT_ROW);
         }
     }
     Vector::from_fn(d, |i| rows.view().row_norm_squared(i).add_product(last_column[i], last_column[i]).only_if(!active))
@@ -136,7 +151,7 @@ fn each_round<D: Dim>(d: D, mut round: impl FnMut(usize, usize)) {
         );
     }
     for index_sum in 1..2 * n - 2 {
-        if n > 32 && index_sum % 8 == 0 {
+        if n > CHECKED_BEYOND && index_sum % ROUNDS_PER_CHECKPOINT == 0 {
             checkpoint();
         }
         round(index_sum.saturating_sub(n - 1), index_sum);
@@ -176,7 +191,8 @@ impl<P: Real> Judge<P> {
     /// The cosine and sine to turn rows with these inner products by.
     #[inline(always)]
     fn rotation(&mut self, xx: P, yy: P, xy: P) -> (P, P) {
-        let (present, cosine) = (xx.min(yy).gt(self.negligible), self.cosine);
+        let present = xx.min(yy).gt(self.negligible);
+        let cosine = self.cosine;
         let (xx, yy, xy) = (xx * self.scale, yy * self.scale, xy * self.scale);
         let turning = present & unsettled(xx, yy, xy, cosine);
         if !turning.any() {
@@ -184,7 +200,7 @@ impl<P: Real> Judge<P> {
         }
         self.oblique = self.oblique | (turning & xy.square().gt(xx * yy * cosine.powi(2)));
         self.slightly_oblique = self.slightly_oblique | (turning & xy.square().gt(xx * yy * cosine.powi(3)));
-        let (cos, sin) = rotation(xx, yy, xy);
+        let (cos, sin) = orthogonalizing(xx, yy, xy);
         self.wide_turn = self.wide_turn | (turning & sin.square().gt(cosine));
         (turning.select(cos, P::one()), turning.select(sin, P::zero()))
     }
@@ -194,83 +210,18 @@ impl<P: Real> Judge<P> {
 #[inline(always)]
 fn unsettled<V: Real>(xx: V, yy: V, xy: V, cosine: f64) -> V::Mask {
     // Against a much longer row, even a tiny cosine is a large part of some entry of the short one.
-    let scale = (xx * yy).min(xx.min(yy).square() * 1e6);
-    xy.square().gt(scale.mul_add(V::splat(cosine.powi(4).max(1e-28)), V::splat(NEGLIGIBLE_SQUARE)))
+    let scale = (xx * yy).min(xx.min(yy).square() * MOST_UNEQUAL);
+    xy.square().gt(scale.mul_add(V::splat(cosine.powi(4).max(LEAST_SQUARED_COSINE)), V::splat(NEGLIGIBLE_SQUARE)))
 }
 
 #[inline(always)]
 fn any_unsettled<V: Real, D: Dim>(inner: &Matrix<V, D>, cosine: f64) -> V::Mask {
-    let (squares, mut any) = (Vector::from_fn(inner.d, |i| inner[(i, i)]), V::Mask::splat(false));
+    let squares = Vector::from_fn(inner.d, |i| inner[(i, i)]);
+    let mut any = V::Mask::splat(false);
     for i in 1..inner.d.get() {
         for (&xy, &yy) in inner.row(i)[..i].iter().zip(squares.iter()) {
             any = any | unsettled(squares[i], yy, xy, cosine);
         }
     }
     any
-}
-
-/// The smaller rotation that makes two vectors with these inner products orthogonal.
-#[inline(always)]
-pub(super) fn rotation<V: Real>(xx: V, yy: V, xy: V) -> (V, V) {
-    let half_gap = (yy - xx) * 0.5;
-    let radius = half_gap.square().add_product(xy, xy).sqrt();
-    let adjacent = half_gap.abs() + radius;
-    let square = (radius + radius) * adjacent;
-    let normalizer = square.sqrt() * square.recip();
-    (adjacent * normalizer, xy.with_sign_of(half_gap) * normalizer)
-}
-
-#[inline(always)]
-fn rotate<P: Real>(x: &mut [P], y: &mut [P], cos: P, sin: P) {
-    for (x, y) in x.iter_mut().zip(y) {
-        (*x, *y) = ((cos * *x).sub_product(sin, *y), (cos * *y).add_product(sin, *x));
-    }
-}
-
-/// A = U diag(values) Vᵀ. The singular vectors are the rows of `left` and `right`.
-pub(crate) struct Svd<V: Real, D: Dim> {
-    /// A vector that belongs to a zero singular value is zero.
-    pub left: Matrix<V, D>,
-    pub values: Vector<V, D>,
-    pub right: Matrix<V, D>,
-}
-
-impl<V: Real, D: Dim> Svd<V, D> {
-    /// Accurate however the columns of A are scaled.
-    #[inline(always)]
-    pub fn new(a: View<V, D>) -> Self {
-        let mut svd = Self { left: a.t().to_matrix(), values: Vector::zeros(a.d), right: Matrix::identity(a.d) };
-        decompose(&mut svd.left, &mut svd.values, &mut svd.right);
-        svd
-    }
-}
-
-/// `values` begins as zeros.
-#[simd]
-fn decompose<V: Real, D: Dim>(left: &mut Matrix<V, D>, values: &mut Vector<V, D>, right: &mut Matrix<V, D>) {
-    let squares = orthogonalize_rows(left, values, Some(right), V::Mask::splat(true), Enough::EXACT);
-    *values = squares.map(|square| square.le(NEGLIGIBLE_SQUARE).select(V::zero(), square.sqrt()));
-    let reciprocals = values.map(|value| value.eq(0.0).select(V::zero(), value.recip()));
-    left.update(|i, _, value| value * reciprocals[i]);
-}
-
-/// Σ weightᵢ xᵢyᵢᵀ over the rows of `x` and `y`. With singular vectors as the rows, it makes any matrix function.
-#[simd]
-pub(crate) fn weighted_outer_products<V: Real, D: Dim>(
-    x: &Matrix<V, D>,
-    weights: &[V],
-    y: &Matrix<V, D>,
-) -> Matrix<V, D> {
-    product(x.t(), Matrix::from_fn(y.d, |i, j| weights[i] * y[(i, j)]).view())
-}
-
-/// The eigenvalues of a symmetric matrix, and its eigenvectors as rows.
-#[simd]
-#[inline(never)]
-pub(crate) fn symmetric_eigen<V: Real, D: Dim>(a: Matrix<V, D>) -> (Vector<V, D>, Matrix<V, D>) {
-    // Shifted to be positive definite, the matrix has its eigenvectors as singular vectors.
-    let shift = a.view().norm_squared().sqrt() * 2.0;
-    let vectors = Svd::new(Matrix::from_fn(a.d, |i, j| if i == j { a[(i, j)] + shift } else { a[(i, j)] }).t()).right;
-    let images = product(vectors.view(), a.view());
-    (Vector::from_fn(a.d, |i| dot(images.row(i), vectors.row(i))), vectors)
 }

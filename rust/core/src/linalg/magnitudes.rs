@@ -7,7 +7,9 @@
 use std::f64::consts::{LN_2, PI};
 
 use super::characteristic::{LEADING, pays};
-use super::{ROUNDING, Tridiagonal, Vector, sum};
+use super::rounding::ROUNDING;
+use super::tridiagonal::Tridiagonal;
+use super::vector::{Vector, sum};
 use crate::simd::{Dim, Elementary, Mask, Real};
 
 /// Smaller matrices have their eigenvalues almost by formula.
@@ -21,7 +23,8 @@ impl<V: Real, N: Dim> Tridiagonal<V, N> {
         if !pays::<V>(n, INTEGRATED_FROM) {
             return sorted(self.eigenvalues());
         }
-        let (coefficients, mut ratios) = (self.coefficients(), Vector::unset(self.diagonal.d));
+        let coefficients = self.coefficients();
+        let mut ratios = Vector::unset(self.diagonal.d);
         let mut ratio = coefficients[0] * (1.0 / LEADING) * self.unit;
         ratios[n - 1] = ratio;
         for k in 1..n {
@@ -37,7 +40,7 @@ impl<V: Real, N: Dim> Tridiagonal<V, N> {
 #[inline(always)]
 fn sorted<V: Real, N: Dim>(mut values: Vector<V, N>) -> Vector<V, N> {
     let n = values.d.get();
-    let poison = sum(0..n, |i| values[i]).zero_or_nan();
+    let failure = sum(0..n, |i| values[i]).zero_or_nan();
     for i in 1..n {
         let mut sinking = values[i];
         for k in (0..i).rev() {
@@ -45,7 +48,7 @@ fn sorted<V: Real, N: Dim>(mut values: Vector<V, N>) -> Vector<V, N> {
         }
         values[0] = sinking;
     }
-    values[n - 1] += poison;
+    values[n - 1] += failure;
     values
 }
 
@@ -59,7 +62,8 @@ pub(crate) fn sum_of_squared_logs<V: Real, N: Dim>(logs: &Vector<V, N>, rounding
     }
     // Divided by their geometric mean, the λ have a polynomial that begins and ends with 1.
     let mean = sum(0..n, |i| logs[i]) * (1.0 / n as f64);
-    let (mut coefficients, mut log) = (Vector::unset(logs.d), V::zero());
+    let mut coefficients = Vector::unset(logs.d);
+    let mut log = V::zero();
     for k in 0..n - 1 {
         log += logs[n - 1 - k] - mean;
         coefficients[k] = log.exp();
@@ -77,15 +81,20 @@ const SPACING: f64 = 0.534_125_570_498_090_5;
 /// Once every λt is below this, [`TAIL_TERMS`] terms of a series give the rest of the product.
 const TAIL_FROM: f64 = 0.004;
 const TAIL_TERMS: usize = INTEGRATED_FROM;
+/// With larger traces, the nodes would underflow.
+const LARGEST_TRACE: f64 = 1e150;
 
 /// By Jacobi's triple product, log²λ + π²/3 − h²/12 = 2h log Π (1 + λt)(1 + t/λ), over t = r^½, r^1½ and so on.
 /// The `coefficients` are those of Π (1 + λt) after the first.
 #[inline(always)]
 fn integrate<V: Real, N: Dim>(coefficients: &Vector<V, N>) -> V {
-    let (n, inner) = (coefficients.d.get(), &coefficients[..coefficients.d.get() - 1]);
+    let n = coefficients.d.get();
+    let inner = &coefficients[..coefficients.d.get() - 1];
     let both_traces = inner[0] + inner[n - 2];
-    let lowest_node = V::splat(TAIL_FROM) / both_traces.only_if(both_traces.lt(1e150));
-    let (mut t, mut tail_node, mut active) = (V::splat(FIRST_NODE), V::zero(), V::Mask::splat(true));
+    let lowest_node = V::splat(TAIL_FROM) / both_traces.only_if(both_traces.lt(LARGEST_TRACE));
+    let mut t = V::splat(FIRST_NODE);
+    let mut tail_node = V::zero();
+    let mut active = V::Mask::splat(true);
     let (mut mantissa, mut exponent) = (V::one(), V::zero());
     while active.any() {
         let (mut forward, mut backward) = (V::one(), V::one());
@@ -93,8 +102,8 @@ fn integrate<V: Real, N: Dim>(coefficients: &Vector<V, N>) -> V {
             (forward, backward) = (forward.mul_add(t, high), backward.mul_add(t, low));
         }
         let factor = active.select(forward.mul_add(t, V::one()) * backward.mul_add(t, V::one()), V::one());
-        (mantissa, exponent) =
-            (mantissa * (factor * (-factor.exponent()).power_of_two()), exponent + factor.exponent());
+        mantissa *= factor * (-factor.exponent()).power_of_two();
+        exponent += factor.exponent();
         t = t * RATIO;
         tail_node = active.select(t, tail_node);
         active = t.gt(lowest_node);
@@ -108,7 +117,9 @@ fn integrate<V: Real, N: Dim>(coefficients: &Vector<V, N>) -> V {
 /// log Π (1 + λt) over all nodes from `t` down, from the sums of powers that Newton's identities give.
 #[inline(always)]
 fn tail<V: Real>(t: V, coefficient: impl Fn(usize) -> V) -> V {
-    let ([mut terms, mut powers], mut power, mut total) = ([[V::zero(); TAIL_TERMS]; 2], V::one(), V::zero());
+    let [mut terms, mut powers] = [[V::zero(); TAIL_TERMS]; 2];
+    let mut power = V::one();
+    let mut total = V::zero();
     for m in 0..TAIL_TERMS {
         power *= t;
         terms[m] = coefficient(m) * power;

@@ -2,8 +2,7 @@
 
 use std::ops::{Index, IndexMut, Range};
 
-use super::vector::packet_count;
-use super::{Vector, dot};
+use super::vector::{Vector, dot, packet_count};
 use crate::simd::{Dim, Mask, Real, Storage, as_packets_mut, carries_token, simd};
 
 pub(crate) struct Matrix<V: Real, D: Dim> {
@@ -109,7 +108,8 @@ impl<V: Real, D: Dim> Matrix<V, D> {
     /// Rows `i < j`.
     #[inline(always)]
     pub fn two_rows(&mut self, i: usize, j: usize) -> (&mut [V], &mut [V]) {
-        let (n, stride) = (self.d.get(), self.d.stride::<V>());
+        let n = self.d.get();
+        let stride = self.d.stride::<V>();
         let (before, after) = self.values_mut().split_at_mut(j * stride);
         (&mut before[i * stride..][..n], &mut after[..n])
     }
@@ -117,7 +117,8 @@ impl<V: Real, D: Dim> Matrix<V, D> {
     /// Rows `i < j`, in packets.
     #[inline(always)]
     pub(super) fn two_rows_packets(&mut self, i: usize, j: usize) -> (&mut [V::Packet], &mut [V::Packet]) {
-        let (count, stride) = (packet_count::<V>(self.d.get()), packet_count::<V>(self.d.stride::<V>()));
+        let count = packet_count::<V>(self.d.get());
+        let stride = packet_count::<V>(self.d.stride::<V>());
         let (before, after) = as_packets_mut(self.values_mut()).split_at_mut(j * stride);
         (&mut before[i * stride..][..count], &mut after[..count])
     }

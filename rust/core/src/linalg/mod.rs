@@ -2,6 +2,17 @@
 //!
 //! No result in a lane depends on another lane: an iteration freezes the lanes that have converged, and gives NaN to
 //! those that reach its cap.
+//!
+//! | Eigensolver | Gives | Serves |
+//! |---|---|---|
+//! | `householder`, `tridiagonal` | The tridiagonal form, on which the next four work | Every fast stage that needs a spectrum |
+//! | `extremes` | The two ends of the spectrum, by Laguerre's iteration | `hilbert`, and the SPD distances like it |
+//! | `magnitudes` | Σ log²λ, from the characteristic polynomial | `calvo_oller`, `riemann` |
+//! | `nuclear` | Σ √λ, from the same | `wasserstein` |
+//! | `spectrum` | All eigenvalues, by QR | Those two sums, at sizes where the polynomial does not pay |
+//! | `radicals` | The roots of cubics and quartics, to ten digits | Starts for `extremes`, `spectrum` and `eigenvectors` |
+//! | `jacobi`, `svd` | Singular values to full relative accuracy, with their vectors | Careful stages, Fisher-Rao, geodesics, centroids |
+//! | `eigenvectors` | Eigenvectors, by formula at size 3 and from faer on the dense back end | A start for `jacobi` |
 
 mod characteristic;
 mod cholesky;
@@ -14,28 +25,36 @@ mod jacobi;
 mod magnitudes;
 mod matrix;
 mod nuclear;
+mod plain;
 mod product;
 mod radicals;
+mod reflector;
+mod rotation;
+mod rounding;
 mod spectrum;
+mod svd;
 mod table;
+#[cfg(test)]
+mod tests;
+mod triangular;
 mod triangularize;
 mod tridiagonal;
 mod vector;
 
-pub(crate) use cholesky::{cholesky, invert_lower, solve_lower_transposed};
+pub(crate) use cholesky::cholesky;
 pub(crate) use dense::multiply_rows;
 pub(crate) use eliminate::eliminate;
 pub(crate) use extremes::Extremes;
-pub(crate) use jacobi::{Enough, Svd, orthogonalize_rows, symmetric_eigen, weighted_outer_products};
+pub(crate) use jacobi::{Enough, orthogonalize_rows};
 pub(crate) use magnitudes::sum_of_squared_logs;
 pub(crate) use matrix::{Matrix, View};
 pub(crate) use nuclear::{NuclearNorm, nuclear_norm};
+pub(crate) use plain::{cholesky_of, inverse_of_lower};
 pub(crate) use product::{gram, gram_of_product, product};
+pub(crate) use reflector::Reflector;
+pub(crate) use rounding::ROUNDING;
+pub(crate) use svd::{Svd, symmetric_eigen, weighted_outer_products};
+pub(crate) use triangular::{invert_lower, solve_lower, solve_lower_transposed};
 pub(crate) use triangularize::triangularize;
 pub(crate) use tridiagonal::Tridiagonal;
 pub(crate) use vector::{Vector, dot, least, sum};
-
-/// The rounding error of one operation, at most.
-pub(crate) const ROUNDING: f64 = f64::EPSILON / 2.0;
-/// A sum of squares below this may have lost digits to underflow, and counts as zero.
-pub(crate) const NEGLIGIBLE_SQUARE: f64 = 1e-280;

@@ -1,8 +1,17 @@
 //! The nuclear norm, which is the sum of the singular values. It is often cheaper than the values themselves.
 
 use super::characteristic::{self, LEADING};
-use super::{Matrix, ROUNDING, Tridiagonal, Vector, dot, gram, sum};
+use super::matrix::Matrix;
+use super::product::gram;
+use super::rounding::ROUNDING;
+use super::tridiagonal::Tridiagonal;
+use super::vector::{Vector, cross, dot, sum};
 use crate::simd::{Dim, Mask, Real};
+
+/// Smaller matrices have a formula.
+const INTEGRATED_FROM: usize = 4;
+/// Added to the squared cofactors of a 3×3 matrix, it keeps every step finite at rank 0.
+const LEAST_COFACTORS: f64 = 1e-80;
 
 pub(crate) struct NuclearNorm<V> {
     pub value: V,
@@ -14,14 +23,14 @@ pub(crate) struct NuclearNorm<V> {
 #[inline(always)]
 pub(crate) fn nuclear_norm<V: Real, D: Dim>(m: &Matrix<V, D>, determinant: impl Fn() -> V) -> NuclearNorm<V> {
     let n = m.d.get();
-    if n <= 3 {
+    if n < INTEGRATED_FROM {
         return NuclearNorm {
             value: if n == 2 { of_two(m) } else { of_three(m, determinant()) },
             roundings: V::zero(),
         };
     }
     let squares = Tridiagonal::new(m.d, gram(m.view()), None);
-    if characteristic::pays::<V>(n, 4) {
+    if characteristic::pays::<V>(n, INTEGRATED_FROM) {
         return integrate_roots(&squares);
     }
     let squares = squares.eigenvalues();
@@ -33,25 +42,28 @@ pub(crate) fn nuclear_norm<V: Real, D: Dim>(m: &Matrix<V, D>, determinant: impl 
 
 #[inline(always)]
 fn of_two<V: Real, D: Dim>(m: &Matrix<V, D>) -> V {
-    let (trace, skew) = (m[(0, 0)] + m[(1, 1)], m[(0, 1)] - m[(1, 0)]);
+    let trace = m[(0, 0)] + m[(1, 1)];
+    let skew = m[(0, 1)] - m[(1, 0)];
     trace.square().add_product(skew, skew).sqrt()
 }
 
 /// The sum s and the sum of products in pairs, e, solve s² = ‖M‖² + 2e and e² = ‖adj M‖² + 2s det M.
 #[inline(always)]
 fn of_three<V: Real, D: Dim>(m: &Matrix<V, D>, determinant: V) -> V {
-    // The start value keeps every step finite for a matrix of rank 0.
-    let (squares, twice_det, mut cofactors) = (m.view().norm_squared(), determinant + determinant, V::splat(1e-80));
+    let squares = m.view().norm_squared();
+    let twice_det = determinant + determinant;
+    let row = |i: usize| [m[(i, 0)], m[(i, 1)], m[(i, 2)]];
+    let mut cofactors = V::splat(LEAST_COFACTORS);
     for (i, k) in [(0, 1), (0, 2), (1, 2)] {
-        for (j, l) in [(0, 1), (0, 2), (1, 2)] {
-            let cofactor = (m[(i, j)] * m[(k, l)]).sub_product(m[(i, l)], m[(k, j)]);
+        for cofactor in cross(row(i), row(k)) {
             cofactors = cofactors.add_product(cofactor, cofactor);
         }
     }
     // As s ≤ √3 ‖M‖, this e is at most 17% too large, and four of Newton's steps leave less than a rounding.
     let pairs = cofactors.add_product(twice_det, (squares * 3.0).sqrt()).sqrt();
     let mut s = (squares + pairs + pairs).sqrt();
-    let (least_slope, half_squares) = (s * s * s * (4.0 * ROUNDING), squares * 0.5);
+    let least_slope = s * s * s * (4.0 * ROUNDING);
+    let half_squares = squares * 0.5;
     for _ in 0..4 {
         let pairs = (s * 0.5).mul_add(s, -half_squares);
         let excess = pairs.mul_add(pairs, -cofactors.add_product(twice_det, s));
@@ -66,6 +78,9 @@ const NODE_RATIO: f64 = 99.0 / 128.0;
 const NODE_WEIGHT: f64 = 0.163_554_249_142_685_18;
 /// The nodes and weights of Gauss's rule for the sum over all the trapezoidal nodes below p = 1. It is good to a
 /// rounding for λ ≥ 1, and to [`HIDDEN_ERROR`] for any λ. Inverting p gives the rule for the nodes above.
+///
+/// To make it again, in 60 digits, with r = [`NODE_RATIO`]: the moments are mⱼ = (h/π) r²ʲ⁺¹/(1 − r²ʲ⁺¹). The nodes are
+/// the roots of p⁷ + Σ cⱼpʲ, where Σⱼ mᵢ₊ⱼcⱼ = −mᵢ₊₇ for i, j < 7, and the weights solve Σₖ wₖpₖʲ = mⱼ for j < 7.
 const TAIL: [(f64, f64); 7] = [
     (0.003_187_154_316_115_189_8, 0.071_483_544_485_589_65),
     (0.027_435_017_050_357_887, 0.066_768_057_450_899_53),
@@ -75,34 +90,44 @@ const TAIL: [(f64, f64); 7] = [
     (0.357_849_824_391_374_2, 0.097_839_327_834_351_94),
     (0.598_205_566_366_851, 0.126_498_989_721_873_9),
 ];
+/// The most by which [`TAIL`] misses √λ for a λ below 1.
 const HIDDEN_ERROR: f64 = 0.02;
 /// The nodes stop at this part of the largest eigenvalue, so that the tail stays clear of its rounding.
 const LOWEST_NODE: f64 = 1e-11;
+/// An eigenvalue below a node adds more than this to the smooth count of those below it.
+const ONE_BELOW: f64 = 0.5;
 
 /// Σ √λ = (1/π) ∫ √p Σ λ/(λ + p) d log p, by the trapezoidal rule.
 #[inline(always)]
 fn integrate_roots<V: Real, N: Dim>(t: &Tridiagonal<V, N>) -> NuclearNorm<V> {
-    let (polynomial, n) = (Characteristic::new(t), t.diagonal.d.get());
+    let polynomial = Characteristic::new(t);
+    let n = t.diagonal.d.get();
     let couplings = sum(0..n - 1, |i| t.coupling[i]);
     let top = (dot(&t.diagonal, &t.diagonal) + couplings + couplings).sqrt();
-    let (mut root, mut upper_tail) = (top.sqrt(), V::zero());
+    let mut root = top.sqrt();
+    let mut upper_tail = V::zero();
     for (node, weight) in TAIL {
         upper_tail = upper_tail.add_product(polynomial.count_above(top * node.recip()), V::splat(weight / node));
     }
-    let (mut total, floor) = (upper_tail * root, root * LOWEST_NODE.sqrt());
-    let (mut active, mut last_root, mut below) = (V::Mask::splat(true), root, V::zero());
+    let mut total = upper_tail * root;
+    let floor = root * LOWEST_NODE.sqrt();
+    let mut active = V::Mask::splat(true);
+    let mut last_root = root;
+    let mut below = V::zero();
     while active.any() {
         let above = polynomial.count_above(root.square());
         total = active.select(total.add_product(root * NODE_WEIGHT, above), total);
-        (last_root, below) = (active.select(root, last_root), active.select(-above + n as f64, below));
-        active = active & below.gt(0.5) & root.gt(floor);
+        last_root = active.select(root, last_root);
+        below = active.select(-above + n as f64, below);
+        active = active & below.gt(ONE_BELOW) & root.gt(floor);
         root = root * NODE_RATIO;
     }
-    let (bottom, mut lower_tail) = (last_root.square(), V::zero());
+    let bottom = last_root.square();
+    let mut lower_tail = V::zero();
     for (node, weight) in TAIL {
         lower_tail = lower_tail.add_product(polynomial.count_above(bottom * node), V::splat(weight));
     }
-    let hidden = below.gt(0.5).select(below * last_root * (HIDDEN_ERROR / ROUNDING), V::zero());
+    let hidden = below.gt(ONE_BELOW).select(below * last_root * (HIDDEN_ERROR / ROUNDING), V::zero());
     let unit = t.unit.sqrt();
     NuclearNorm {
         value: total.add_product(lower_tail, last_root) * unit,
@@ -127,7 +152,8 @@ impl<V: Real, N: Dim> Characteristic<V, N> {
     /// Σ λ/(λ + p), a smooth count of the eigenvalues above p.
     #[inline(always)]
     fn count_above(&self, p: V) -> V {
-        let (mut plain, mut weighted) = (p.mul_add(V::splat(LEADING), self.plain[0]), self.weighted[0]);
+        let mut plain = p.mul_add(V::splat(LEADING), self.plain[0]);
+        let mut weighted = self.weighted[0];
         for (&next_plain, &next_weighted) in self.plain[1..].iter().zip(&self.weighted[1..]) {
             (plain, weighted) = (plain.mul_add(p, next_plain), weighted.mul_add(p, next_weighted));
         }

@@ -2,13 +2,13 @@
 
 use std::ops::RangeInclusive;
 
-use super::matrix::Shape;
-use super::vector::packet_count;
-use super::{Matrix, View, dense};
+use super::dense;
+use super::matrix::{Matrix, Shape, View};
+use super::vector::{packet_count, per_packet};
 use crate::simd::{Dim, Real, Strided, as_packets, as_packets_mut, simd};
 
 /// At these sizes, faer spends longer arranging a triangular product than computing it.
-const SMALL_TRIANGLES: RangeInclusive<usize> = 16..=128;
+pub(super) const SMALL_TRIANGLES: RangeInclusive<usize> = 16..=128;
 
 #[inline(always)]
 pub(crate) fn product<V: Real, D: Dim>(a: View<V, D>, b: View<V, D>) -> Matrix<V, D> {
@@ -129,12 +129,17 @@ fn multiply_in_tiles<V: Real, D: Dim, const ROWS: usize, const PACKETS: usize>(
     b: View<V, D>,
     lower_only: bool,
 ) {
-    let (n, per_packet) = (a.d.get(), V::Packet::WIDTH / V::WIDTH);
-    let ((a_row, a_next), (b_next, b_column)) = (a.steps(), b.steps());
-    let (b_values, b_next, c_row) = (as_packets(b.values), b_next / per_packet, a.d.stride::<V>() / per_packet);
+    let n = a.d.get();
+    let per_packet = per_packet::<V>();
+    let (a_row, a_next) = a.steps();
+    let (b_next, b_column) = b.steps();
+    let b_values = as_packets(b.values);
+    let b_next = b_next / per_packet;
+    let c_row = a.d.stride::<V>() / per_packet;
     let c_values = as_packets_mut(c.values_mut());
     for top in tile_starts::<ROWS>(n) {
-        let (in_a, c_rows) = (a.support(top, top + ROWS - 1), &mut c_values[top * c_row..]);
+        let in_a = a.support(top, top + ROWS - 1);
+        let c_rows = &mut c_values[top * c_row..];
         let last_start = if !lower_only {
             n
         } else if V::DENSE {

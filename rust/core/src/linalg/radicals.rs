@@ -31,7 +31,8 @@ pub(super) fn outer_roots_of_quartic<V: Real>([r, q, p]: [V; 3]) -> [V; 2] {
     let product = q.square().add_product(centre, r.mul_add(V::splat(4.0), p.square() * (-1.0 / 9.0)));
     let (reach, cosine) = trigonometric_form(product, p.mul_add(p, r * 12.0).abs() * (2.0 / 3.0));
     let z = centre.add_product(reach, viete(cosine));
-    let (middle, common) = (z.sqrt() * 0.5, centre.mul_add(V::splat(0.75 + 2.0 * OVERSHOOT), z * -0.25));
+    let middle = z.sqrt() * 0.5;
+    let common = centre.mul_add(V::splat(0.75 + 2.0 * OVERSHOOT), z * -0.25);
     let lean = middle * (q / z);
     [-middle - (common + lean).abs().sqrt(), middle + (common - lean).abs().sqrt()]
 }
@@ -46,7 +47,10 @@ fn trigonometric_form<V: Real>(product: V, squares: V) -> (V, V) {
 /// cos(⅓ acos `cosine`), never too small.
 #[inline(always)]
 fn viete<V: Real>(cosine: V) -> V {
-    /// cos(⅔ acos w) on [0, 1], in powers of w. The even and odd ones make two short chains instead of one long one.
+    /// cos(⅔ acos w) on [0, 1], in falling powers of w. The even and odd ones make two short chains instead of one.
+    ///
+    /// To make them again, interpolate it at 11 Chebyshev points, as NumPy's `Chebyshev.interpolate(f, 10, [0, 1])`
+    /// does, and convert to powers. Then add 8.2e-11, which is just above the largest error, to the constant term.
     const EVEN: [f64; 6] =
         [-0.000207596316, -0.004485294581, -0.015279988158, -0.0328130313, -0.11111030975, 0.500000000163];
     const ODD: [f64; 5] = [0.001402487395, 0.009378130725, 0.022319909492, 0.053445442866, 0.5773502495];

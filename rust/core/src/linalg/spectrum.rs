@@ -1,13 +1,18 @@
 //! All eigenvalues of a tridiagonal matrix, by a QR iteration that needs no square roots in its sweeps.
 
-use super::{Tridiagonal, Vector};
+use super::rounding::ROUNDING;
+use super::tridiagonal::Tridiagonal;
+use super::vector::Vector;
 use crate::simd::{Dim, Elementary, Mask, Real};
 
+/// For one eigenvalue, which mostly takes two.
 const MAX_SWEEPS: usize = 60;
 /// Dropping a coupling changes any smooth sum over the spectrum only to first order in its square.
 const DEFLATION: f64 = 1e-15;
 /// Such a sum may be as small as the scatter of the eigenvalues.
 const DEFLATION_OF_SCATTER: f64 = 1e-13;
+/// Between eigenvalues that differ only by rounding, no shift can lower a coupling below this much of their square.
+const UNRESOLVED: f64 = 16.0 * ROUNDING * ROUNDING;
 /// A coupling far below rounding. Smaller ones are raised to it, so that no sweep divides by zero.
 const WEAKEST_COUPLING: f64 = 1e-36;
 /// Each row shrinks a sweep's running products by at most the weakest coupling.
@@ -24,8 +29,10 @@ impl<V: Real, N: Dim> Tridiagonal<V, N> {
 
 #[inline(always)]
 fn diagonalize<V: Real, N: Dim>(t: &mut Tridiagonal<V, N>) {
-    let (n, mut unit) = (t.diagonal.d, t.unit);
-    let ceiling = t.moments(n.get()).1 * DEFLATION_OF_SCATTER;
+    let n = t.diagonal.d;
+    let mut unit = t.unit;
+    let (mean, scatter) = t.moments(n.get());
+    let ceiling = scatter * DEFLATION_OF_SCATTER + mean.square() * UNRESOLVED;
     n.each(
         #[inline(always)]
         |found| {
@@ -79,7 +86,8 @@ fn push_apart<V: Real>(own: V, other: V, coupling: V) -> V {
 fn sweep<V: Real>(a: &mut [V], b: &mut [V], shift: V, active: V::Mask) {
     let last = b.len();
     let (mut minor_before, mut minor) = (V::one(), a[0] - shift);
-    let (mut total, mut gamma) = (V::one(), minor);
+    let mut total = V::one();
+    let mut gamma = minor;
     // The squared sine of the previous rotation, over the previous total.
     let mut carry = V::zero();
     for k in 0..last {
@@ -91,7 +99,8 @@ fn sweep<V: Real>(a: &mut [V], b: &mut [V], shift: V, active: V::Mask) {
             b[k - 1] = active.select(carry * total, b[k - 1]);
         }
         carry = weighted * reciprocal * reciprocal;
-        (minor_before, minor) = (minor, (a[k + 1] - shift).mul_add(minor, -(coupling * minor_before)));
+        let next_minor = (a[k + 1] - shift).mul_add(minor, -(coupling * minor_before));
+        (minor_before, minor) = (minor, next_minor);
         let next_gamma = minor * minor_before * reciprocal;
         a[k] = active.select(a[k + 1] + (gamma - next_gamma), a[k]);
         gamma = next_gamma;

@@ -1,6 +1,6 @@
 //! Scratch for a few vectors that are walked together. Interleaved, they need one pointer and one bounds check.
 
-use super::vector::packet_count;
+use super::vector::{packet_count, per_packet};
 use crate::simd::{Dim, Real, Storage, TABLE_COLUMNS, align_spills, as_entries_mut, as_packets_mut};
 
 pub(super) struct Table<V: Real, D: Dim> {
@@ -31,6 +31,6 @@ pub(super) fn entry<V: Real, const COLUMNS: usize>(
     column: usize,
     i: usize,
 ) -> &mut V {
-    let per_packet = V::Packet::WIDTH / V::WIDTH;
+    let per_packet = per_packet::<V>();
     &mut as_entries_mut::<V>(&mut rows[i / per_packet][column..=column])[i % per_packet]
 }

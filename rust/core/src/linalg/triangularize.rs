@@ -1,8 +1,11 @@
 //! The Cholesky factor of FFᵀ, found without squaring F.
 
-use super::{Matrix, NEGLIGIBLE_SQUARE, Vector, dot};
+use super::matrix::Matrix;
+use super::reflector::Reflector;
+use super::rounding::NEGLIGIBLE_SQUARE;
+use super::vector::{Vector, dot};
 use crate::runtime::checkpoint;
-use crate::simd::{Dim, Elementary, Mask, Real, simd};
+use crate::simd::{Dim, Elementary, Real, simd};
 
 /// Overwrites F with the lower triangular L = FQ, by Householder reflections. Its diagonal is not negative.
 /// The row vector `carried` is multiplied by the same Q.
@@ -15,7 +18,8 @@ pub(crate) fn triangularize<V: Real, D: Dim>(f: &mut Matrix<V, D>, mut carried: 
         if V::DENSE {
             checkpoint();
         }
-        let (normal, tail) = (&mut normal[i..], &mut f.row_mut(i)[i..]);
+        let normal = &mut normal[i..];
+        let tail = &mut f.row_mut(i)[i..];
         let mut size = V::zero();
         for x in tail.iter() {
             size += x.abs();
@@ -24,12 +28,12 @@ pub(crate) fn triangularize<V: Real, D: Dim>(f: &mut Matrix<V, D>, mut carried: 
         for (normal, x) in normal.iter_mut().zip(tail.iter()) {
             *normal = *x * scale;
         }
-        let square = dot(normal, normal);
-        let (norm, first) = (square.sqrt(), normal[0]);
-        normal[0] += norm.with_sign_of(first);
-        let weight = square.gt(NEGLIGIBLE_SQUARE).select(square.add_product(norm, first.abs()).recip(), V::zero());
+        let first = normal[0];
+        let reflector = Reflector::new(first, dot(normal, normal));
+        let weight = reflector.weight(NEGLIGIBLE_SQUARE);
+        normal[0] = reflector.head;
         tail.fill(V::zero());
-        tail[0] = norm / scale;
+        tail[0] = reflector.norm / scale;
         for k in i + 1..n {
             reflect(&mut f.row_mut(k)[i..], normal, weight, first);
         }

@@ -1,8 +1,15 @@
 //! The tridiagonal form of a symmetric matrix.
 
 use super::householder::{SMALLEST_SIZE, reduce};
-use super::{Matrix, ROUNDING, Vector, sum};
+use super::matrix::Matrix;
+use super::rounding::ROUNDING;
+use super::vector::{Vector, sum};
 use crate::simd::{Dim, Elementary, Real, carries_token};
+
+/// With a larger trace, the reduction's vᵀMv, which is of third order, may overflow.
+const LARGEST_SIZE: f64 = 1e100;
+/// What the reduction leaves in the small eigenvalues, in roundings of the largest entry on the diagonal.
+const NOISE: f64 = 4.0;
 
 /// A symmetric tridiagonal matrix, scaled to about unit size.
 pub(crate) struct Tridiagonal<V: Real, N: Dim> {
@@ -21,7 +28,8 @@ impl<V: Real, N: Dim> Tridiagonal<V, N> {
     /// The mean of the eigenvalues of the first `n` rows, and the sum of their squared distances from it.
     #[inline(always)]
     pub(super) fn moments(&self, n: usize) -> (V, V) {
-        let (mean, mut scatter) = (sum(0..n, |i| self.diagonal[i]) * (1.0 / n as f64), V::zero());
+        let mean = sum(0..n, |i| self.diagonal[i]) * (1.0 / n as f64);
+        let mut scatter = V::zero();
         for (&entry, &coupling) in self.diagonal[..n].iter().zip(self.coupling.iter()) {
             scatter += (entry - mean).mul_add(entry - mean, coupling + coupling);
         }
@@ -40,11 +48,14 @@ impl<V: Real, N: Dim> Tridiagonal<V, N> {
     pub fn new<D: Dim>(n: N, mut m: Matrix<V, D>, u: Option<&Vector<V, D>>) -> Self {
         let d = m.d.get();
         let (mut diagonal, mut coupling) = (Vector::unset(n), Vector::unset(n));
-        (diagonal[n.get() - 1], coupling[n.get() - 1]) = (V::one(), V::zero());
+        diagonal[n.get() - 1] = V::one();
+        coupling[n.get() - 1] = V::zero();
         reduce(&mut m, u.map_or(&[], Vector::packets), n, &mut diagonal, &mut coupling);
-        let (mut largest, mut size) = (diagonal[0], diagonal[0]);
+        let mut largest = diagonal[0];
+        let mut size = diagonal[0];
         for value in &diagonal[1..] {
-            (largest, size) = (largest.max(*value), size + *value);
+            largest = largest.max(*value);
+            size += *value;
         }
         if n.get() > d {
             diagonal[d - 1] += coupling[d - 1];
@@ -57,7 +68,7 @@ impl<V: Real, N: Dim> Tridiagonal<V, N> {
                 coupling[i] *= scale.square();
             }
         }
-        let unit = size.exponent().power_of_two().only_if(size.gt(SMALLEST_SIZE) & size.lt(1e100));
-        Self { diagonal, coupling, unit, noise: largest * scale * (4.0 * ROUNDING) }
+        let unit = size.exponent().power_of_two().only_if(size.gt(SMALLEST_SIZE) & size.lt(LARGEST_SIZE));
+        Self { diagonal, coupling, unit, noise: largest * scale * (NOISE * ROUNDING) }
     }
 }

@@ -137,8 +137,24 @@ pub(crate) fn dot<V: Real>(x: &[V], y: &[V]) -> V {
     total
 }
 
+/// The cross product. Of two rows of a 3×3 matrix, it is the cofactors of the third.
+#[inline(always)]
+pub(super) fn cross<V: Real>(x: [V; 3], y: [V; 3]) -> [V; 3] {
+    [
+        (x[1] * y[2]).sub_product(x[2], y[1]),
+        (x[2] * y[0]).sub_product(x[0], y[2]),
+        (x[0] * y[1]).sub_product(x[1], y[0]),
+    ]
+}
+
+/// How many entries make a packet.
+#[inline(always)]
+pub(super) const fn per_packet<V: Real>() -> usize {
+    V::Packet::WIDTH / V::WIDTH
+}
+
 /// How many packets cover `len` entries.
 #[inline(always)]
 pub(super) fn packet_count<V: Real>(len: usize) -> usize {
-    len.div_ceil(V::Packet::WIDTH / V::WIDTH)
+    len.div_ceil(per_packet::<V>())
 }

@@ -1,7 +1,7 @@
 //! Merging two components, and the integral of their product.
 
 use super::table::Slots;
-use crate::linalg::{Matrix, Vector, dot, sum};
+use crate::linalg::{Matrix, Reflector, Vector, dot, solve_lower, sum};
 use crate::prepared::{Normal, Stage};
 use crate::simd::{Dim, Elementary, Mask, Real, simd};
 
@@ -87,9 +87,7 @@ impl<V: Real, D: Dim> Component<V, D> {
         let extra = Matrix::lower_from_fn(d, |i, j| other.factor[(i, j)]);
         let rise = absorb(&mut factor, extra, Vector::zeros(d));
         let mut whitened = self.offset(other);
-        for i in 0..d.get() {
-            whitened[i] = (whitened[i] - dot(&factor.row(i)[..i], &whitened)) / factor[(i, i)];
-        }
+        solve_lower(&factor, &mut whitened);
         whitened.norm_squared() * -0.5 - (self.half_log_det + rise)
     }
 
@@ -128,14 +126,14 @@ fn clear_row<V: Real, D: Dim>(i: usize, l: &mut Matrix<V, D>, e: &mut Matrix<V, 
         *x *= scale;
     }
     let square = dot(pivot, pivot).add_product(last, last);
-    let norm = (square + 1.0).sqrt();
-    let weight = (square + 1.0 + norm).recip();
+    let Reflector { norm, head, h, .. } = Reflector::new(V::one(), square + 1.0);
+    let weight = h.recip();
     l[(i, i)] *= norm;
     for k in i + 1..l.d.get() {
         let (pivot, row) = e.two_rows(i, k);
         let along = dot(&pivot[..i + 1], row).add_product(last, c[k]);
-        let step = along.add_product(norm + 1.0, l[(k, i)]) * weight;
-        l[(k, i)] = (l[(k, i)] + along) * ((norm + 1.0) * weight);
+        let step = along.add_product(head, l[(k, i)]) * weight;
+        l[(k, i)] = (l[(k, i)] + along) * (head * weight);
         for (x, &pivot) in row.iter_mut().zip(&pivot[..i + 1]) {
             *x = x.sub_product(step, pivot);
         }

@@ -13,6 +13,7 @@ use super::expectation::{COORDINATES, HOME, WEIGHT, expect};
 use super::sample::{draw, draw_offset, stream};
 use super::table::{Records, Slots, triangle};
 use super::{Estimate, Mixture};
+use crate::linalg::{cholesky_of, inverse_of_lower};
 use crate::prepared::{Blocks, Needs, Preparer};
 use crate::runtime::{advance, checkpoint, foresee, map};
 use crate::weights::Roulette;
@@ -67,6 +68,12 @@ pub(super) fn refine(
     Ok((gain.value > 3.0 * gain.standard_error).then_some(refined))
 }
 
+/// Runs a kernel that takes and gives its matrix by rows.
+fn by_rows(kernel: fn(&[f64], usize) -> Option<Vec<f64>>, matrix: &DMatrix<f64>) -> Option<DMatrix<f64>> {
+    let size = matrix.nrows();
+    Some(DMatrix::from_row_slice(size, size, &kernel(matrix.transpose().as_slice(), size)?))
+}
+
 /// One component, as EM moves it.
 struct Fit {
     weight: f64,
@@ -82,7 +89,7 @@ impl Fit {
     }
 
     fn inverse(&self) -> Option<DMatrix<f64>> {
-        self.factor.solve_lower_triangular(&DMatrix::identity(self.mean.len(), self.mean.len()))
+        by_rows(inverse_of_lower, &self.factor)
     }
 
     /// Appends its row of [`Terms`].
@@ -99,7 +106,7 @@ impl Fit {
         let (d, weight) = (self.mean.len(), sums[0]);
         let shift = DVector::from_fn(d, |i, _| sums[1 + i] / weight);
         let square = |i: usize, j: usize| sums[1 + d + triangle(i.max(j)) + i.min(j)] / weight;
-        let spread = DMatrix::from_fn(d, d, |i, j| square(i, j) - shift[i] * shift[j]).cholesky()?.unpack();
+        let spread = by_rows(cholesky_of, &DMatrix::from_fn(d, d, |i, j| square(i, j) - shift[i] * shift[j]))?;
         Some(Self { weight, mean: &self.mean + &self.factor * shift, factor: &self.factor * spread })
     }
 }
@@ -192,12 +199,12 @@ impl Problem<'_> {
         }
         let mut weighted = cloud.clone();
         weighted.column_iter_mut().for_each(|mut column| column.component_mul_assign(&weights));
-        let spread = weighted.tr_mul(&cloud).cholesky()?.unpack();
+        let spread = by_rows(cholesky_of, &weighted.tr_mul(&cloud))?;
         // A cloud that is far from round has missed a part of its group.
         if spread.diagonal().min() < 0.01 {
             return None;
         }
-        let mut cloud = cloud * spread.tr_solve_lower_triangular(&fit.factor.transpose())?;
+        let mut cloud = cloud * (&fit.factor * by_rows(inverse_of_lower, &spread)?).transpose();
         cloud.column_iter_mut().zip(&fit.mean).for_each(|(mut column, &mean)| column.add_scalar_mut(mean));
         Some((weights * fit.weight, cloud))
     }

@@ -5,7 +5,7 @@
 
 use std::f64::consts::FRAC_1_SQRT_2;
 
-use crate::linalg::{Enough, Matrix, Vector, View, dot, orthogonalize_rows, product};
+use crate::linalg::{Enough, Matrix, Reflector, Vector, View, dot, orthogonalize_rows, product};
 use crate::simd::{Dim, Elementary, Mask, Real, carries_token, simd};
 
 /// Where |u||v| is below this, the rounding of δδᵀ is harmless, and nothing is reflected.
@@ -35,13 +35,15 @@ impl<V: Real, D: Dim> Mirror<V, D> {
     /// Turns the identity into the reflection in the chosen lanes.
     #[inline(always)]
     fn align(&mut self, lanes: V::Mask) {
-        let (square, largest) = (self.image.norm_squared(), self.image.map(V::abs).largest());
-        let (norm, mut placed) = (square.sqrt(), V::Mask::splat(false));
-        let scale = square.add_product(norm, largest).sqrt().recip();
+        let largest = self.image.map(V::abs).largest();
+        let reflector = Reflector::new(largest, self.image.norm_squared());
+        let scale = reflector.h.sqrt().recip();
+        let mut placed = V::Mask::splat(false);
         for (w, x) in self.w.iter_mut().zip(self.image.iter_mut()) {
             let here = x.abs().eq(largest) & !placed;
-            let image = here.select(-norm.with_sign_of(*x), V::zero());
-            (placed, *w, *x) = (placed | here, lanes.select((*x - image) * scale, *w), lanes.select(image, *x));
+            placed = placed | here;
+            *w = lanes.select(here.select(reflector.head.with_sign_of(*x), *x) * scale, *w);
+            *x = lanes.select(here.select(-reflector.norm.with_sign_of(*x), V::zero()), *x);
         }
     }
 

@@ -1,0 +1,56 @@
+//! The singular value decomposition, and what is made from it.
+
+use super::jacobi::{Enough, orthogonalize_rows};
+use super::matrix::{Matrix, View};
+use super::product::product;
+use super::rounding::NEGLIGIBLE_SQUARE;
+use super::vector::{Vector, dot};
+use crate::simd::{Dim, Mask, Real, simd};
+
+/// A = U diag(values) Vᵀ. The singular vectors are the rows of `left` and `right`.
+pub(crate) struct Svd<V: Real, D: Dim> {
+    /// A vector that belongs to a zero singular value is zero.
+    pub left: Matrix<V, D>,
+    pub values: Vector<V, D>,
+    pub right: Matrix<V, D>,
+}
+
+impl<V: Real, D: Dim> Svd<V, D> {
+    /// Accurate however the columns of A are scaled.
+    #[inline(always)]
+    pub fn new(a: View<V, D>) -> Self {
+        let mut svd = Self { left: a.t().to_matrix(), values: Vector::zeros(a.d), right: Matrix::identity(a.d) };
+        decompose(&mut svd.left, &mut svd.values, &mut svd.right);
+        svd
+    }
+}
+
+/// `values` begins as zeros.
+#[simd]
+fn decompose<V: Real, D: Dim>(left: &mut Matrix<V, D>, values: &mut Vector<V, D>, right: &mut Matrix<V, D>) {
+    let squares = orthogonalize_rows(left, values, Some(right), V::Mask::splat(true), Enough::EXACT);
+    *values = squares.map(|square| square.le(NEGLIGIBLE_SQUARE).select(V::zero(), square.sqrt()));
+    let reciprocals = values.map(|value| value.eq(0.0).select(V::zero(), value.recip()));
+    left.update(|i, _, value| value * reciprocals[i]);
+}
+
+/// Σ weightᵢ xᵢyᵢᵀ over the rows of `x` and `y`. With singular vectors as the rows, it makes any matrix function.
+#[simd]
+pub(crate) fn weighted_outer_products<V: Real, D: Dim>(
+    x: &Matrix<V, D>,
+    weights: &[V],
+    y: &Matrix<V, D>,
+) -> Matrix<V, D> {
+    product(x.t(), Matrix::from_fn(y.d, |i, j| weights[i] * y[(i, j)]).view())
+}
+
+/// The eigenvalues of a symmetric matrix, and its eigenvectors as rows.
+#[simd]
+#[inline(never)]
+pub(crate) fn symmetric_eigen<V: Real, D: Dim>(a: Matrix<V, D>) -> (Vector<V, D>, Matrix<V, D>) {
+    // Shifted to be positive definite, the matrix has its eigenvectors as singular vectors.
+    let shift = a.view().norm_squared().sqrt() * 2.0;
+    let vectors = Svd::new(Matrix::from_fn(a.d, |i, j| if i == j { a[(i, j)] + shift } else { a[(i, j)] }).t()).right;
+    let images = product(vectors.view(), a.view());
+    (Vector::from_fn(a.d, |i| dot(images.row(i), vectors.row(i))), vectors)
+}

@@ -1,0 +1,7 @@
+//! The kernels against faer, on every back end.
+
+mod eigenvalues;
+mod factors;
+mod harness;
+mod products;
+mod singular_values;
