@@ -3,6 +3,7 @@
 //! The characteristic polynomial is evaluated by its three-term recurrence, so repeated eigenvalues slow the iteration
 //! down but cost no digits.
 
+use super::rounding::ROUNDING;
 use super::tridiagonal::Tridiagonal;
 use crate::simd::{Dim, Mask, Real};
 
@@ -68,7 +69,7 @@ fn ends<V: Real, N: Dim>(t: &Tridiagonal<V, N>, both: bool) -> [V; 2] {
 impl<V: Real, const FROM_ABOVE: bool> Approach<V, FROM_ABOVE> {
     #[inline(always)]
     fn tolerance<N: Dim>(&self, t: &Tridiagonal<V, N>) -> V {
-        (t.noise * 0.25).add_product(if FROM_ABOVE { self.reach } else { self.x.min(self.reach) }, V::splat(TOLERANCE))
+        (t.noise * 0.25).add_product(self.x.min(self.reach), V::splat(TOLERANCE))
     }
 
     /// Takes Chebyshev's step from a close guess, which is mostly enough.
@@ -103,6 +104,7 @@ impl<V: Real, const FROM_ABOVE: bool> Approach<V, FROM_ABOVE> {
         self.x = moving.select(if FROM_ABOVE { self.x - step } else { self.x + step }, self.x);
         // Near a simple root the error is second order in what is left of the bracket.
         let tolerance = self.tolerance(t);
-        self.active = moving & self.room.square().gt(tolerance * (step + tolerance));
+        // Within a cluster of equal roots, the steps can become too short to change x first.
+        self.active = moving & step.gt(self.x * ROUNDING) & self.room.square().gt(tolerance * (step + tolerance));
     }
 }
