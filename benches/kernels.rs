@@ -1,7 +1,7 @@
 //! The kernels on one thread, through the Rust API: `cargo bench --package gaussgeo-benches`.
 
 use criterion::{BenchmarkId, Criterion, Throughput};
-use gaussgeo::{Curve, Gaussians, Metric, Runtime, Shrinkage};
+use gaussgeo::{Curve, Gaussians, KMeansOptions, Metric, Runtime, Shrinkage};
 use rand::rngs::Xoshiro256PlusPlus;
 use rand::{RngExt, SeedableRng};
 
@@ -45,7 +45,9 @@ fn operations(criterion: &mut Criterion, runtime: &Runtime) {
     }
     time("jeffreys_length", &|| gaussgeo::jeffreys_length(&a, &b, 100, Curve::FisherRao, runtime).map(drop));
     time("nearest", &|| gaussgeo::nearest(&a, &b, 8, Metric::Hilbert, runtime).map(drop));
-    time("kmeans", &|| gaussgeo::kmeans(&a, 32, Metric::CalvoOller, None, 0, 10, runtime).map(drop));
+    time("kmeans", &|| {
+        gaussgeo::kmeans(&a, 32, Metric::CalvoOller, KMeansOptions::default().max_iter(10), runtime).map(drop)
+    });
 }
 
 fn main() {

@@ -47,18 +47,7 @@ impl Doubles<'_> {
 }
 
 pub fn broadcast(a: &[usize], b: &[usize]) -> PyResult<Vec<usize>> {
-    let (mut shape, other) = if a.len() >= b.len() { (a.to_vec(), b) } else { (b.to_vec(), a) };
-    for (extent, &other) in shape.iter_mut().rev().zip(other.iter().rev()) {
-        if *extent == 1 {
-            *extent = other;
-        } else if other != 1 && other != *extent {
-            let hint = "cdist compares every Gaussian with every other";
-            return Err(PyValueError::new_err(format!(
-                "expected batch shapes that broadcast, not {a:?} and {b:?}; {hint}"
-            )));
-        }
-    }
-    Ok(shape)
+    gaussgeo::broadcast_shapes(a, b).map_err(raise)
 }
 
 /// The arrays of a `gaussgeo.Gaussians`.

@@ -18,8 +18,8 @@ pub fn raise(error: Error) -> PyErr {
         Error::InvalidGaussian { argument, index, count, total, defect } => {
             InvalidGaussianError::new_err((argument, index, count, total, defect.to_string(), defect.remedy()))
         }
-        Error::NotConverged(_) => ConvergenceError::new_err(error.to_string()),
-        Error::OutOfRange(_) => OutOfRangeError::new_err(error.to_string()),
+        Error::NotConverged { .. } => ConvergenceError::new_err(error.to_string()),
+        Error::OutOfRange { .. } => OutOfRangeError::new_err(error.to_string()),
         Error::OutOfMemory { .. } => PyMemoryError::new_err(error.to_string()),
         Error::Interrupted => PyKeyboardInterrupt::new_err(()),
         _ => PyValueError::new_err(error.to_string()),

@@ -1,6 +1,6 @@
 //! Centroids, balls and clustering.
 
-use gaussgeo::{Clustering, Gaussians};
+use gaussgeo::{BallOptions, CentroidOptions, Clustering, Gaussians, KCenterOptions, KMeansOptions, KMedoidsOptions};
 use pyo3::prelude::*;
 
 use crate::arrays::{Array, Batch, Doubles, Packed, array, indices, packed};
@@ -33,7 +33,8 @@ pub fn centroid<'py>(
     run: Run,
 ) -> PyResult<Packed<'py>> {
     let (g, metric, weights) = (g.view()?, parse(metric)?, weights.as_ref().map(Doubles::values));
-    let center = run.call(py, |runtime| gaussgeo::centroid(&g, metric, weights, runtime))?;
+    let options = CentroidOptions::default().weights(weights);
+    let center = run.call(py, |runtime| gaussgeo::centroid(&g, metric, options, runtime))?;
     packed(py, Gaussians::clone(&center), &[])
 }
 
@@ -46,14 +47,16 @@ pub fn enclosing_ball<'py>(
     run: Run,
 ) -> PyResult<(Packed<'py>, f64)> {
     let (g, metric) = (g.view()?, parse(metric)?);
-    let ball = run.call(py, |runtime| gaussgeo::enclosing_ball(&g, metric, tolerance, runtime))?;
+    let options = BallOptions::default().tolerance(tolerance);
+    let ball = run.call(py, |runtime| gaussgeo::enclosing_ball(&g, metric, options, runtime))?;
     Ok((packed(py, Gaussians::clone(&ball.center), &[])?, ball.radius))
 }
 
 #[pyfunction]
 pub fn kcenter<'py>(py: Python<'py>, g: Batch, k: usize, metric: &str, seed: u64, run: Run) -> PyResult<Fields<'py>> {
     let (g, metric) = (g.view()?, parse(metric)?);
-    fields(py, run.call(py, |runtime| gaussgeo::kcenter(&g, k, metric, seed, runtime))?)
+    let options = KCenterOptions::default().seed(seed);
+    fields(py, run.call(py, |runtime| gaussgeo::kcenter(&g, k, metric, options, runtime))?)
 }
 
 #[pyfunction]
@@ -67,7 +70,8 @@ pub fn kmedoids<'py>(
     run: Run,
 ) -> PyResult<Fields<'py>> {
     let (g, metric, weights) = (g.view()?, parse(metric)?, weights.as_ref().map(Doubles::values));
-    fields(py, run.call(py, |runtime| gaussgeo::kmedoids(&g, k, metric, weights, seed, runtime))?)
+    let options = KMedoidsOptions::default().weights(weights).seed(seed);
+    fields(py, run.call(py, |runtime| gaussgeo::kmedoids(&g, k, metric, options, runtime))?)
 }
 
 #[pyfunction]
@@ -83,5 +87,6 @@ pub fn kmeans<'py>(
     run: Run,
 ) -> PyResult<Fields<'py>> {
     let (g, metric, weights) = (g.view()?, parse(metric)?, weights.as_ref().map(Doubles::values));
-    fields(py, run.call(py, |runtime| gaussgeo::kmeans(&g, k, metric, weights, seed, max_iter, runtime))?)
+    let options = KMeansOptions::default().weights(weights).seed(seed).max_iter(max_iter);
+    fields(py, run.call(py, |runtime| gaussgeo::kmeans(&g, k, metric, options, runtime))?)
 }

@@ -1,6 +1,6 @@
 //! The distance drivers.
 
-use gaussgeo::{Gaussians, Runtime, spd};
+use gaussgeo::{Gaussians, Runtime, condensed_len, spd};
 use pyo3::prelude::*;
 
 use crate::arrays::{Array, Batch, Doubles, array_or_float, broadcast, filled};
@@ -32,10 +32,6 @@ impl<'a> Pairs<'a> {
         let [a, b] = &self.batches;
         run.call_shaped(py, &self.shape, &self.own_shapes, |runtime| work(a, b, runtime))
     }
-}
-
-fn pair_count(n: usize) -> [usize; 1] {
-    [n.saturating_mul(n.saturating_sub(1)) / 2]
 }
 
 #[pyfunction]
@@ -73,7 +69,7 @@ pub fn cdist<'py>(
 pub fn pdist<'py>(py: Python<'py>, a: Batch, metric: &str, out: Option<Array<'py>>, run: Run) -> PyResult<Array<'py>> {
     let inputs = [&a.means, &a.matrices];
     let (a, metric) = (a.view()?, parse(metric)?);
-    filled(py, out, &pair_count(a.len()), &inputs, |out| {
+    filled(py, out, &[condensed_len(a.len())], &inputs, |out| {
         run.call(py, |runtime| gaussgeo::pdist_into(&a, metric, out, runtime))
     })
 }
@@ -133,7 +129,7 @@ pub fn spd_pdist<'py>(
 ) -> PyResult<Array<'py>> {
     let inputs = [&p];
     let (p, metric) = (matrices(&p, p.batch_shape(2))?, parse(metric)?);
-    filled(py, out, &pair_count(p.len()), &inputs, |out| {
+    filled(py, out, &[condensed_len(p.len())], &inputs, |out| {
         run.call(py, |runtime| spd::pdist_into(&p, metric, out, runtime))
     })
 }

@@ -1,11 +1,10 @@
 //! Mixtures.
 
-use gaussgeo::{MergeCost, MergeSearch, MergeTree, Method, Metric, Mixture, Simplified};
+use gaussgeo::{KlOptions, MergeSearch, MergeTree, Method, Mixture, Simplified, SimplifyOptions};
 use numpy::PyReadonlyArray1;
-use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
 
-use crate::arrays::{Array, Batch, Doubles, Packed, array, array_or_float, packed};
+use crate::arrays::{Array, Batch, Doubles, Packed, array, array_or_float, indices, packed};
 use crate::call::{Run, parse, raise};
 
 /// The weights and the components of a `gaussgeo.Mixture`.
@@ -21,36 +20,19 @@ impl Weighted<'_> {
 /// Weights, components, labels, and whether EM refined them.
 type Reduced<'py> = (Array<'py>, Packed<'py>, Array<'py>, bool);
 
-fn signed<'py>(py: Python<'py>, indices: Vec<usize>, shape: &[usize]) -> PyResult<Array<'py>> {
-    array(py, indices.into_iter().map(usize::cast_signed).collect(), &[shape])
-}
-
 fn reduced(py: Python, simplified: Simplified) -> PyResult<Reduced> {
     let (weights, components) = simplified.mixture.into_parts();
     let (k, n) = ([weights.len()], [simplified.labels.len()]);
     Ok((
         array(py, weights, &[&k])?,
         packed(py, components, &k)?,
-        signed(py, simplified.labels, &n)?,
+        indices(py, simplified.labels, &n)?,
         simplified.refined,
     ))
 }
 
 fn method((name, metric, refine): (String, Option<String>, bool)) -> PyResult<Method> {
-    let metric_or = |default: Metric| metric.as_deref().map_or(Ok(default), parse);
-    Ok(match &*name {
-        "merge" => {
-            let cost = metric.as_deref().map_or(Ok(MergeCost::Kl), parse)?;
-            Method::Merge { cost, refine: refine && cost == MergeCost::Kl }
-        }
-        "kmeans" => Method::KMeans(metric_or(Metric::Kl)?),
-        "kmedoids" => Method::KMedoids(metric_or(Metric::FisherRao)?),
-        "kcenter" => Method::KCenter(metric_or(Metric::FisherRao)?),
-        _ => {
-            let message = format!("unknown method '{name}'; expected one of merge, kmeans, kmedoids, kcenter");
-            return Err(PyValueError::new_err(message));
-        }
-    })
+    Method::parse(&name, metric.as_deref(), refine).map_err(raise)
 }
 
 #[pyfunction]
@@ -80,7 +62,7 @@ pub fn simplify<'py>(
     run: Run,
 ) -> PyResult<Reduced<'py>> {
     let (mixture, method) = (mixture.view()?, method(how)?);
-    reduced(py, run.call(py, |runtime| mixture.simplify(k, method, seed, runtime))?)
+    reduced(py, run.call(py, |runtime| mixture.simplify(k, method, SimplifyOptions::default().seed(seed), runtime))?)
 }
 
 #[pyfunction]
@@ -109,7 +91,7 @@ pub fn merge_tree<'py>(
     let search = exact.map_or(MergeSearch::Auto, |exact| if exact { MergeSearch::Exact } else { MergeSearch::Local });
     let tree = run.call(py, |runtime| mixture.merge_tree(cost, search, runtime))?;
     let len = tree.costs().len();
-    Ok((signed(py, tree.children().as_flattened().to_vec(), &[len, 2])?, array(py, tree.costs().to_vec(), &[&[len]])?))
+    Ok((indices(py, tree.children().as_flattened().to_vec(), &[len, 2])?, array(py, tree.costs().to_vec(), &[&[len]])?))
 }
 
 #[pyfunction]
@@ -136,16 +118,18 @@ pub fn quantize<'py>(
     run: Run,
 ) -> PyResult<(Packed<'py>, Array<'py>, Array<'py>, Option<f64>)> {
     let (mixtures, method) = (mixtures.iter().map(Weighted::view).collect::<PyResult<Vec<_>>>()?, method(how)?);
-    let result = run.call(py, |runtime| gaussgeo::quantize(&mixtures, k, method, seed, runtime))?;
+    let result = run
+        .call(py, |runtime| gaussgeo::quantize(&mixtures, k, method, SimplifyOptions::default().seed(seed), runtime))?;
     let (k, n) = (result.codebook.len(), result.labels.len());
     let weights = array(py, result.weights, &[&[mixtures.len(), k]])?;
-    Ok((packed(py, result.codebook, &[k])?, weights, signed(py, result.labels, &[n])?, result.radius))
+    Ok((packed(py, result.codebook, &[k])?, weights, indices(py, result.labels, &[n])?, result.radius))
 }
 
 #[pyfunction]
 pub fn mixture_kl(py: Python, p: Weighted, q: Weighted, samples: usize, seed: u64, run: Run) -> PyResult<(f64, f64)> {
     let (p, q) = (p.view()?, q.view()?);
-    let estimate = run.call(py, |runtime| gaussgeo::mixture_kl(&p, &q, samples, seed, runtime))?;
+    let options = KlOptions::default().samples(samples).seed(seed);
+    let estimate = run.call(py, |runtime| gaussgeo::mixture_kl(&p, &q, options, runtime))?;
     Ok((estimate.value, estimate.standard_error))
 }
 

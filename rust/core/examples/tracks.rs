@@ -18,11 +18,11 @@ fn main() -> gaussgeo::Result<()> {
     let farthest = distances.iter().copied().fold(0.0, f64::max);
     println!("{} distances on {}; the largest is {farthest:.3}", distances.len(), SimdLevel::active()?);
 
-    let clusters = gaussgeo::kmeans(&hypotheses, 3, Metric::FisherRao, None, 0, 100, &runtime)?;
+    let clusters = gaussgeo::kmeans(&hypotheses, 3, Metric::FisherRao, Default::default(), &runtime)?;
     for label in 0..3 {
         let (center, size) =
             (clusters.centers.get(label)?, clusters.labels.iter().filter(|&&own| own == label).count());
-        println!("{size} hypotheses around {:.2?}", center.mean().as_slice());
+        println!("{size} hypotheses around {:.2?}", center.mean_vector().as_slice());
     }
     Ok(())
 }

@@ -1,5 +1,7 @@
 //! What can go wrong.
 
+use std::fmt::Debug;
+
 /// The result of a fallible call.
 pub type Result<T> = std::result::Result<T, Error>;
 
@@ -25,11 +27,23 @@ pub enum Error {
     #[error("{0}")]
     InvalidArgument(String),
     /// An iteration reached its cap.
-    #[error("{0} did not converge")]
-    NotConverged(String),
+    #[error("{iteration} did not converge")]
+    #[non_exhaustive]
+    NotConverged {
+        /// What it was to find.
+        iteration: String,
+        /// If one pair is to blame, the index of each of its Gaussians in their arguments.
+        pair: Option<(usize, usize)>,
+    },
     /// The answer does not exist, or double precision cannot hold it.
-    #[error("{0}")]
-    OutOfRange(String),
+    #[error("{message}")]
+    #[non_exhaustive]
+    OutOfRange {
+        /// What is out of range.
+        message: String,
+        /// If one pair is to blame, the index of each of its Gaussians in their arguments.
+        pair: Option<(usize, usize)>,
+    },
     /// An allocation failed.
     #[error("cannot allocate {bytes} bytes")]
     OutOfMemory {
@@ -45,6 +59,39 @@ impl Error {
     pub(crate) fn argument(message: impl Into<String>) -> Self {
         Self::InvalidArgument(message.into())
     }
+
+    pub(crate) fn not_converged(iteration: impl Into<String>) -> Self {
+        Self::NotConverged { iteration: iteration.into(), pair: None }
+    }
+
+    pub(crate) fn out_of_range(message: impl Into<String>) -> Self {
+        Self::OutOfRange { message: message.into(), pair: None }
+    }
+
+    /// The error of a pair that has no result. `label` is how the message names it.
+    pub(crate) fn of_pair(unconverged: Option<&str>, label: impl Debug, pair: (usize, usize)) -> Self {
+        match unconverged {
+            Some(iteration) => Self::not_converged(format!("{iteration} of pair {label:?}")),
+            None => Self::out_of_range(format!("pair {label:?} is too far apart for double precision")),
+        }
+        .blaming(pair)
+    }
+
+    pub(crate) fn blaming(mut self, blamed: (usize, usize)) -> Self {
+        if let Self::NotConverged { pair, .. } | Self::OutOfRange { pair, .. } = &mut self {
+            *pair = Some(blamed);
+        }
+        self
+    }
+}
+
+/// Ends the running job with an error, without the noise of a panic.
+pub(crate) fn abandon(error: Error) -> ! {
+    if cfg!(panic = "abort") {
+        eprintln!("gaussgeo: {error}. Under panic = \"abort\" a call cannot return this error, so the process ends.");
+        std::process::abort();
+    }
+    std::panic::resume_unwind(Box::new(error))
 }
 
 /// Returns [`Error::InvalidArgument`] with the message unless the condition holds.

@@ -1,11 +1,25 @@
 //! Allocations whose size comes from the input. When one fails, the running job ends with [`Error::OutOfMemory`].
 
 use crate::Error;
-use crate::runtime::abandon;
-use crate::simd::prefer_huge_pages;
+use crate::error::abandon;
 
 fn exhausted<T>(len: usize) -> ! {
     abandon(Error::OutOfMemory { bytes: len.saturating_mul(size_of::<T>()) })
+}
+
+/// Asks for huge pages, as NumPy does: first touching small ones takes longer than the cheap kernels do.
+#[cfg_attr(not(target_os = "linux"), expect(unused_variables))]
+#[allow(unsafe_code)]
+fn prefer_huge_pages<T>(values: &mut [T]) {
+    #[cfg(target_os = "linux")]
+    if size_of_val(values) >= 1 << 22 {
+        let start = values.as_mut_ptr().cast::<u8>();
+        let skipped = start.align_offset(1 << 16);
+        // SAFETY: the range lies within `values`, and this advice changes no content.
+        unsafe {
+            libc::madvise(start.add(skipped).cast(), (size_of_val(values) - skipped) & !0xffff, libc::MADV_HUGEPAGE)
+        };
+    }
 }
 
 /// Zeros that the system provides page by page, so that the threads that fill them share the cost.

@@ -9,29 +9,13 @@
 //! # Ok::<(), gaussgeo::Error>(())
 //! ```
 
-use crate::batch::{all_pairs, collect, condensed, pair_count, paired};
-use crate::error::named;
-use crate::metric::Measure;
+use crate::batch::{all_pairs, collect, condensed, condensed_len, paired};
+pub use crate::metric::spd::Metric;
 use crate::{Form, Gaussians, Result, Runtime};
-
-/// A distance between P and Q, from the eigenvalues λ of P⁻¹Q.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-#[non_exhaustive]
-pub enum Metric {
-    /// √(Σ log²λ), the affine-invariant distance.
-    #[default]
-    Riemann,
-    /// log(λmax/λmin), which ignores the scale of each matrix.
-    Hilbert,
-    /// max |log λ|.
-    Thompson,
-}
-
-named!(Metric, "metric", Riemann "riemann", Hilbert "hilbert", Thompson "thompson");
 
 /// A batch of row-major matrices.
 #[derive(Clone, Debug)]
-pub struct Matrices<'a>(pub(crate) Gaussians<'a>);
+pub struct Matrices<'a>(Gaussians<'a>);
 
 impl<'a> Matrices<'a> {
     /// From `n × size × size` values.
@@ -63,7 +47,7 @@ pub fn distance(p: &Matrices, q: &Matrices, metric: Metric, runtime: &Runtime) -
 
 /// As [`crate::distance_into`].
 pub fn distance_into(p: &Matrices, q: &Matrices, metric: Metric, out: &mut [f64], runtime: &Runtime) -> Result<()> {
-    runtime.run(|| paired((&p.0, "p"), (&q.0, "q"), Measure::Spd(metric), out))
+    runtime.run(|| paired(p.0.named("p"), q.0.named("q"), metric.measure(), out))
 }
 
 /// As [`crate::cdist`].
@@ -73,15 +57,15 @@ pub fn cdist(p: &Matrices, q: &Matrices, metric: Metric, runtime: &Runtime) -> R
 
 /// As [`crate::cdist_into`].
 pub fn cdist_into(p: &Matrices, q: &Matrices, metric: Metric, out: &mut [f64], runtime: &Runtime) -> Result<()> {
-    runtime.run(|| all_pairs((&p.0, "p"), (&q.0, "q"), Measure::Spd(metric), out))
+    runtime.run(|| all_pairs(p.0.named("p"), q.0.named("q"), metric.measure(), out))
 }
 
 /// As [`crate::pdist`].
 pub fn pdist(p: &Matrices, metric: Metric, runtime: &Runtime) -> Result<Vec<f64>> {
-    collect(pair_count(p.len()), runtime, |out| pdist_into(p, metric, out, runtime))
+    collect(condensed_len(p.len()), runtime, |out| pdist_into(p, metric, out, runtime))
 }
 
 /// As [`crate::pdist_into`].
 pub fn pdist_into(p: &Matrices, metric: Metric, out: &mut [f64], runtime: &Runtime) -> Result<()> {
-    runtime.run(|| condensed((&p.0, "p"), Measure::Spd(metric), out))
+    runtime.run(|| condensed(p.0.named("p"), metric.measure(), out))
 }

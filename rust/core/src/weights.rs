@@ -30,8 +30,12 @@ impl Roulette {
         Self(sums)
     }
 
+    pub fn total(&self) -> f64 {
+        self.0.last().copied().unwrap_or(0.0)
+    }
+
     pub fn pick(&self, fraction: f64) -> usize {
-        let total = self.0[self.0.len() - 1];
+        let total = self.total();
         self.0.partition_point(|&sum| sum <= fraction * total && sum < total)
     }
 }

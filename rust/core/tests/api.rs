@@ -14,7 +14,7 @@ fn scattered(len: usize, dim: usize) -> Gaussians<'static> {
 }
 
 fn embedding(gaussian: &Gaussian) -> DMatrix<f64> {
-    let lifted = gaussian.mean().push(1.0);
+    let lifted = gaussian.mean_vector().push(1.0);
     gaussian.covariance().clone().resize(lifted.len(), lifted.len(), 0.0) + &lifted * lifted.transpose()
 }
 
@@ -47,7 +47,7 @@ fn the_midpoint_of_the_standard_pair() {
     let a = Gaussian::new(&vector![0.0, 0.0], &matrix![1.0, 0.0; 0.0, 0.1]).unwrap();
     let b = Gaussian::new(&vector![1.0, 1.0], &matrix![0.1, 0.0; 0.0, 1.0]).unwrap();
     let middle = a.geodesic(&b, 0.5, Curve::FisherRao).unwrap();
-    assert!((middle.mean() - vector![0.739070, 0.260930]).amax() < 1e-6);
+    assert!((middle.mean_vector() - vector![0.739070, 0.260930]).amax() < 1e-6);
     assert!((middle.covariance() - matrix![0.406985, 0.055776; 0.055776, 0.406985]).amax() < 1e-6);
 }
 

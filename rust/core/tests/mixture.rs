@@ -4,8 +4,8 @@ use std::f64::consts::TAU;
 use std::ops::ControlFlow;
 
 use gaussgeo::{
-    Error, Form, Gaussians, MergeCost, MergeSearch, MergeTree, Method, Metric, Mixture, Result, Runtime, mixture_ise,
-    mixture_kl, quantize,
+    Error, Form, Gaussians, KlOptions, MergeCost, MergeSearch, MergeTree, Method, Metric, Mixture, Result, Runtime,
+    mixture_ise, mixture_kl, quantize,
 };
 
 /// Weight, mean and variance.
@@ -51,7 +51,7 @@ fn densities_and_divergences_agree_with_quadrature() -> Result<()> {
         (-1200..1200).map(|i| f64::from(i) / 20.0).map(|x| f(density(&a, x), density(&b, x)) / 20.0).sum::<f64>()
     };
     assert_close(&[mixture_ise(&p, &q, &runtime)?], &[integral(|p, q| (p - q).powi(2))]);
-    let kl = mixture_kl(&p, &q, 20_000, 0, &runtime)?;
+    let kl = mixture_kl(&p, &q, KlOptions::default().samples(20_000), &runtime)?;
     assert!((kl.value - integral(|p, q| if p > 0.0 { p * (p / q).ln() } else { 0.0 })).abs() < 4.0 * kl.standard_error);
     Ok(())
 }
@@ -81,10 +81,10 @@ fn every_method_keeps_the_moments() -> Result<()> {
     let clusterings =
         [Method::KMeans(Metric::Kl), Method::KMedoids(Metric::Hilbert), Method::KCenter(Metric::FisherRao)];
     for method in [Method::default(), l2].into_iter().chain(clusterings) {
-        let simplified = original.simplify(4, method, 0, &runtime)?;
+        let simplified = original.simplify(4, method, Default::default(), &runtime)?;
         assert_close(&merged(&parts(&simplified.mixture)?), &merged(&given));
         assert_close(&simplified.average(&[7.0; 200])?, &[7.0; 8]);
-        let quantized = quantize(&[original.clone(), original.clone()], 4, method, 0, &runtime)?;
+        let quantized = quantize(&[original.clone(), original.clone()], 4, method, Default::default(), &runtime)?;
         assert_close(&[quantized.weights[4..].iter().sum()], &[original.total_weight()]);
     }
     Ok(())
@@ -94,7 +94,7 @@ fn every_method_keeps_the_moments() -> Result<()> {
 fn bad_arguments_are_errors() -> Result<()> {
     let (three, runtime) = (mixture(&scattered(3))?, Runtime::new());
     assert!(mixture(&[]).is_err() && mixture(&[[-1.0, 0.0, 1.0]]).is_err());
-    assert!(three.simplify(0, Method::default(), 0, &runtime).is_err());
+    assert!(three.simplify(0, Method::default(), Default::default(), &runtime).is_err());
     assert!(MergeTree::from_parts(three.clone(), &[[0, 1], [2, 3]], &[0.0; 2]).is_ok());
     assert!(MergeTree::from_parts(three, &[[0, 1], [1, 3]], &[0.0; 2]).is_err());
     assert!(matches!(mixture(&[[1.0, 0.0, -1.0]])?.sample(1, 0, &runtime), Err(Error::InvalidGaussian { .. })));

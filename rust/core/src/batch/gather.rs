@@ -1,66 +1,75 @@
 //! Copying prepared Gaussians into the lanes of scratch blocks. Only the slots that a stage reads are copied.
 
-use crate::prepared::{Blocks, Needs, Preparer, copy_lane};
-use crate::simd::{Dim, Pooled, Real, Visitor, WIDEST, as_lanes_mut, simd};
+use crate::prepared::{Needs, Normal, Preparer};
+use crate::simd::{Backend, Dim, Real, Visitor, WIDEST, as_lanes_mut, simd};
+use crate::stage::{Blocks, Layout, Source};
 
 pub(crate) struct Gatherer {
-    width: usize,
-    /// The slots that the fast stage reads, followed by those that only the careful stage does.
+    layout: Layout,
+    needs: Needs,
     slots: Vec<u32>,
-    fast_count: usize,
-    block_len: usize,
-    blocks: [Option<Pooled<f64>>; 2],
+    /// They start as zeros on first use, because those above the diagonals are never copied.
+    blocks: [Option<Blocks<Normal>>; 2],
     /// Which Gaussian each lane holds already.
     held: [[usize; WIDEST]; 2],
-    spread: Spread,
+    repeat: Repeat,
 }
 
 impl Gatherer {
-    pub fn new(preparer: &Preparer) -> Self {
-        let (layout, width) = (preparer.layout, preparer.backend.width);
-        let (factor, inverse) = (layout.lower(layout.factor()), layout.lower(layout.inverse()));
-        let mut slots: Vec<usize> = layout.means().chain([layout.half_log_det(), layout.trace()]).collect();
-        let mut careful_count = 0;
-        match preparer.needs {
-            // The dense back end reads records where they are.
-            _ if width == 1 => {}
-            Needs::Nothing | Needs::Factor => slots.extend(factor),
-            Needs::Inverse => slots.extend(factor.chain(inverse)),
-            Needs::Covariance => {
-                let diagonal = (0..layout.dim).map(|i| layout.inverse() + i * (layout.stride + 1));
-                slots.extend(layout.lower(layout.covariance()).chain(diagonal).chain(factor).chain(inverse));
-                careful_count = layout.dim * (layout.dim + 1);
-            }
+    pub fn for_first_stage(preparer: &Preparer) -> Self {
+        let Preparer { backend, layout, needs, .. } = *preparer;
+        if needs != Needs::Covariance {
+            return Self::for_any_stage(backend, needs);
         }
-        Self {
-            width,
-            fast_count: slots.len() - careful_count,
-            slots: slots.into_iter().map(|slot| slot as u32).collect(),
-            block_len: width * layout.slots(preparer.needs),
-            blocks: [None, None],
-            held: [[usize::MAX; WIDEST]; 2],
-            spread: preparer.backend.visit::<Spreading>(),
-        }
+        // A first stage that reads Σ reads no more of the factors than the diagonal of L⁻¹.
+        let diagonal = (0..layout.dim).map(|i| Normal::inverse().slot(layout, i, i));
+        Self::new(backend, needs, Normal::covariance().slots(layout).chain(diagonal))
     }
 
-    /// One that spreads every slot, for stages other than the kernel's own.
-    pub fn everything(preparer: &Preparer) -> Self {
-        let gatherer = Self::new(preparer);
-        Self { fast_count: gatherer.slots.len(), ..gatherer }
+    pub fn for_any_stage(backend: Backend, needs: Needs) -> Self {
+        let layout = Layout::new(backend);
+        let matrices: &[_] = match needs {
+            Needs::Factor => &[Normal::factor()],
+            Needs::Inverse => &[Normal::factor(), Normal::inverse()],
+            Needs::Covariance => &[Normal::factor(), Normal::inverse(), Normal::covariance()],
+        };
+        Self::new(backend, needs, matrices.iter().flat_map(|matrix| matrix.slots(layout)))
+    }
+
+    fn new(backend: Backend, needs: Needs, matrices: impl Iterator<Item = usize>) -> Self {
+        let layout = Layout::new(backend);
+        let mut slots = Vec::new();
+        // The dense back end reads records where they are.
+        if layout.width > 1 {
+            let others = [Normal::mean(), Normal::half_log_det(), Normal::trace()];
+            others
+                .iter()
+                .flat_map(|field| field.slots(layout))
+                .chain(matrices)
+                .for_each(|slot| slots.push(slot as u32));
+        }
+        Self {
+            layout,
+            needs,
+            slots,
+            blocks: [None, None],
+            held: [[usize::MAX; WIDEST]; 2],
+            repeat: backend.visit::<Repeating>(),
+        }
     }
 
     /// A block with one Gaussian in every lane.
-    pub fn spread<'a>(&'a mut self, set: &'a Blocks, index: usize) -> &'a [f64] {
-        let (block, lane) = set.locate(index);
-        if self.width == 1 {
-            return block;
+    pub fn in_every_lane<'a>(&'a mut self, set: &'a Blocks<Normal>, index: usize) -> Source<'a, Normal> {
+        if self.layout.width == 1 {
+            return set.block_of(index);
         }
-        let target = cleared(&mut self.blocks[0], self.block_len);
-        (self.spread)(&block[lane..], &self.slots[..self.fast_count], target);
-        target
+        let block =
+            self.blocks[0].get_or_insert_with(|| Blocks::zeroed_block(self.layout, self.needs.slots(self.layout)));
+        (self.repeat)(set.lane(index).values(), &self.slots, block.values_mut());
+        block.first_block()
     }
 
-    /// To be called before gathering from other sets, or for another stage.
+    /// To be called before gathering from other sets.
     pub fn forget(&mut self) {
         self.held = [[usize::MAX; WIDEST]; 2];
     }
@@ -68,54 +77,45 @@ impl Gatherer {
     /// Two blocks with one of the pairs in each lane. Spare lanes repeat the last pair.
     pub fn gather<'a>(
         &'a mut self,
-        sets: [&'a Blocks; 2],
+        sets: [&'a Blocks<Normal>; 2],
         mut pairs: impl Iterator<Item = (usize, usize)>,
-        careful: bool,
-    ) -> [&'a [f64]; 2] {
+    ) -> [Source<'a, Normal>; 2] {
         let mut pair = pairs.next().unwrap_or_default();
-        if self.width == 1 {
-            return [sets[0].block(pair.0), sets[1].block(pair.1)];
+        if self.layout.width == 1 {
+            return [sets[0].block_of(pair.0), sets[1].block_of(pair.1)];
         }
-        let slots = if careful { &self.slots[..] } else { &self.slots[..self.fast_count] };
-        let blocks = self.blocks.each_mut().map(|block| cleared(block, self.block_len));
-        for lane in 0..self.width {
+        let zeros = || Blocks::zeroed_block(self.layout, self.needs.slots(self.layout));
+        let blocks = self.blocks.each_mut().map(|block| block.get_or_insert_with(zeros));
+        for lane in 0..self.layout.width {
             for (side, index) in [pair.0, pair.1].into_iter().enumerate() {
                 if std::mem::replace(&mut self.held[side][lane], index) != index {
-                    let slots = slots.iter().map(|&slot| slot as usize);
-                    copy_lane(sets[side].locate(index), (blocks[side], lane), self.width, slots);
+                    let slots = self.slots.iter().map(|&slot| slot as usize);
+                    blocks[side].lane_mut(lane).copy_slots(&sets[side].lane(index), slots);
                 }
             }
             pair = pairs.next().unwrap_or(pair);
         }
-        blocks.map(|block| &*block)
+        blocks.map(|block| (*block).first_block())
     }
 }
 
-/// The block, which starts as zeros on first use: those above the diagonals are never copied.
-fn cleared(block: &mut Option<Pooled<f64>>, len: usize) -> &mut [f64] {
-    block.get_or_insert_with(|| {
-        let mut block = Pooled::doubles(len);
-        block.fill(0.0);
-        block
-    })
-}
+/// Copies the listed slots of one lane into every lane of a block.
+type Repeat = fn(&[f64], &[u32], &mut [f64]);
 
-type Spread = fn(&[f64], &[u32], &mut [f64]);
+struct Repeating;
 
-struct Spreading;
-
-impl Visitor for Spreading {
-    type Output = Spread;
+impl Visitor for Repeating {
+    type Output = Repeat;
     const FIXED_UP_TO: usize = 0;
     const WIDE: bool = true;
 
-    fn visit<V: Real, D: Dim>() -> Spread {
-        |lane, slots, block| spread(V::zero(), lane, slots, as_lanes_mut(block))
+    fn visit<V: Real, D: Dim>() -> Repeat {
+        |lane, slots, block| repeat(V::zero(), lane, slots, as_lanes_mut(block))
     }
 }
 
 #[simd]
-fn spread<V: Real>(_: V, lane: &[f64], slots: &[u32], block: &mut [V]) {
+fn repeat<V: Real>(_: V, lane: &[f64], slots: &[u32], block: &mut [V]) {
     for &slot in slots {
         block[slot as usize] = V::splat(lane[slot as usize * V::WIDTH]);
     }

@@ -1,21 +1,24 @@
 //! All pairs of two prepared sets, a tile at a time, by the fastest means.
 
-use super::kernel::Outcome;
+use super::evaluator::Evaluator;
+use super::kernel::{Kernel, Outcome};
 use super::product::{self, Product};
-use super::{Kernel, Strip};
+use super::tiles::Strip;
 use crate::Result;
-use crate::prepared::Blocks;
+use crate::prepared::Normal;
+use crate::stage::Blocks;
 
 pub(crate) struct Grid<'a> {
     kernel: &'a Kernel,
-    rows: &'a Blocks,
-    columns: &'a Blocks,
+    rows: &'a Blocks<Normal>,
+    columns: &'a Blocks<Normal>,
     product: Option<Product<'a>>,
 }
 
 impl<'a> Grid<'a> {
-    pub fn new(kernel: &'a Kernel, rows: &'a Blocks, columns: &'a Blocks) -> Result<Self> {
-        let product = product::pays(kernel, rows.len, columns.len).then(|| Product::new(kernel, [rows, columns]));
+    pub fn new(kernel: &'a Kernel, rows: &'a Blocks<Normal>, columns: &'a Blocks<Normal>) -> Result<Self> {
+        let factors = kernel.measure.product.as_ref().filter(|_| product::pays(kernel, rows.len, columns.len));
+        let product = factors.map(|factors| Product::new(kernel, factors, [rows, columns]));
         Ok(Self { kernel, rows, columns, product: product.transpose()? })
     }
 
@@ -35,7 +38,7 @@ impl<'a> Grid<'a> {
     pub fn fill(&self, strips: &mut [Strip]) -> Outcome {
         match &self.product {
             Some(product) => product.fill(strips),
-            None => self.kernel.evaluator().fill(self.rows, self.columns, false, strips),
+            None => Evaluator::new(self.kernel).fill(self.rows, self.columns, false, strips),
         }
     }
 }

@@ -3,15 +3,18 @@
 mod backlog;
 mod drivers;
 mod evaluator;
+mod first_pass;
+mod functions;
 mod gather;
 mod grid;
 mod kernel;
 mod product;
 mod tiles;
 
-pub(crate) use drivers::{all_pairs, collect, condensed, fill_rows, pair_count, paired};
-pub use drivers::{cdist, cdist_into, distance, distance_into, fisher_rao_bounds, pdist, pdist_into};
+pub use drivers::condensed_len;
+pub(crate) use drivers::{all_pairs, collect, condensed, fill_rows, paired};
 pub(crate) use evaluator::Evaluator;
+pub use functions::{cdist, cdist_into, distance, distance_into, fisher_rao_bounds, pdist, pdist_into};
 pub(crate) use gather::Gatherer;
 pub(crate) use grid::Grid;
 pub(crate) use kernel::{Failure, Kernel, Outcome};

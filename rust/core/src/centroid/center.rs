@@ -1,7 +1,7 @@
 //! A Gaussian that is being moved about, held as a Cholesky factor so that it stays valid.
 
 use crate::linalg::{cholesky_of, multiply_rows};
-use crate::prepared::{Needs, Preparer};
+use crate::prepared::{Needs, Normal, Preparer};
 use crate::{Error, Form, Gaussians, Result, Runtime};
 
 /// What a singular result is raised by, which is just enough to be valid.
@@ -20,18 +20,19 @@ impl Center {
     /// From a batch of one. A singular Gaussian is made valid.
     pub fn of(gaussian: &Gaussians) -> Result<Self> {
         let preparer = Preparer::new(gaussian.dim(), Needs::Inverse)?;
-        let prepared = preparer.paired(gaussian, 0..1).or_else(|_| {
+        let prepared = preparer.paired(gaussian.named("center"), 0..1).or_else(|_| {
             let raised = gaussian.regularized(LEAST_RIDGE, &Runtime::new()).map_err(|error| match error {
                 Error::InvalidGaussian { defect, .. } => {
-                    Error::OutOfRange(format!("double precision cannot hold a centre: it {defect}"))
+                    Error::out_of_range(format!("double precision cannot hold a centre: it {defect}"))
                 }
                 other => other,
             });
-            preparer.paired(&raised?, 0..1)
+            preparer.paired(raised?.named("center"), 0..1)
         })?;
         let d = gaussian.dim();
         let (mut mean, mut factor) = (vec![0.0; d], vec![0.0; d * d]);
-        preparer.layout.take(prepared.block(0), prepared.width, 0, &mut mean, &mut factor);
+        prepared.lane(0).take(Normal::mean(), &mut mean);
+        prepared.lane(0).take(Normal::factor(), &mut factor);
         Ok(Self { mean, factor, stride: 1.0 })
     }
 

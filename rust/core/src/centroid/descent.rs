@@ -2,14 +2,14 @@
 
 use std::collections::VecDeque;
 
-use super::Center;
+use super::center::Center;
 use crate::{Error, Result};
 
 /// No step is longer than this Fisher-Rao distance, within which the manifold is not too curved.
 const LONGEST_STEP: f64 = 2.0;
 
 /// Half a mean squared distance, and the whitened velocity of its steepest descent.
-pub(super) struct Slope {
+pub(super) struct Objective {
     pub value: f64,
     pub velocity: Vec<f64>,
 }
@@ -53,8 +53,8 @@ fn quasi_newton_step(center: &Center, history: &VecDeque<Secant>, velocity: &[f6
 
 impl Descent {
     /// Moves the centre downhill. Returns whether it reached the minimum, as nearly as rounding allows.
-    pub fn minimize(&self, center: &mut Center, slope: impl Fn(&Center) -> Result<Slope>) -> Result<bool> {
-        let (d, mut here, mut history) = (center.dim(), slope(center)?, VecDeque::new());
+    pub fn minimize(&self, center: &mut Center, objective: impl Fn(&Center) -> Result<Objective>) -> Result<bool> {
+        let (d, mut here, mut history) = (center.dim(), objective(center)?, VecDeque::new());
         let (mut fraction, mut idle, mut gentlest) = (1.0, 0, f64::INFINITY);
         for _ in 1..self.passes {
             let (steepness, distance) = (inner(d, &here.velocity, &here.velocity).sqrt(), (2.0 * here.value).sqrt());
@@ -63,7 +63,7 @@ impl Descent {
             }
             let mut step = quasi_newton_step(center, &history, &here.velocity);
             let length = inner(d, &step, &step).sqrt();
-            // A long step across the slope comes of comparing velocities that lie too far apart.
+            // A long step across the gradient comes of comparing velocities that lie too far apart.
             if length > LONGEST_STEP && inner(d, &step, &here.velocity) < 0.1 * length * steepness {
                 history.clear();
                 center.stride = 1.0;
@@ -73,8 +73,8 @@ impl Descent {
             step.iter_mut().for_each(|x| *x *= scale);
             let (mut trial, promised) = (center.moved(&step), inner(d, &step, &here.velocity));
             let noise = 1e-12 * here.value + distance * center.resolution();
-            let there = match slope(&trial) {
-                Err(Error::InvalidGaussian { .. }) => Slope { value: f64::INFINITY, velocity: Vec::new() },
+            let there = match objective(&trial) {
+                Err(Error::InvalidGaussian { .. }) => Objective { value: f64::INFINITY, velocity: Vec::new() },
                 other => other?,
             };
             // Rounding has the last word once neither the cost nor its gradient falls any more.

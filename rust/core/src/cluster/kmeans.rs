@@ -3,8 +3,11 @@
 use rand::SeedableRng;
 use rand::rngs::Xoshiro256PlusPlus;
 
-use super::{Clustering, Cover, members, require_k, weighted_cost};
+use super::clustering::{Clustering, require_k, weighted_cost};
 use crate::centroid::{Averager, Center};
+use crate::cover::Cover;
+use crate::groups::Groups;
+use crate::options::options;
 use crate::runtime::{advance, for_each, foresee};
 use crate::{Form, Gaussians, Metric, Result, Runtime, distance, memory, nearest, weights};
 
@@ -14,15 +17,27 @@ const SEED_TRIALS: usize = 5;
 /// From this many clusters on, the threads share the clusters instead of each cluster's members.
 const MANY_CLUSTERS: usize = 16;
 
+options! {
+    /// The options of [`kmeans`].
+    pub struct KMeansOptions<'a> {
+        /// One for each Gaussian. Without them, all count alike.
+        weights: Option<&'a [f64]> = None,
+        /// For the draw of the first centres.
+        seed: u64 = 0,
+        /// The most iterations.
+        max_iter: usize = 100,
+    }
+}
+
 /// k-means from greedy k-means++ seeds, under a metric that has a [`centroid`](crate::centroid).
 ///
 /// The cost is Σ weight·distance², or Σ weight·KL(g ‖ centre). A cluster that empties takes the costliest Gaussian.
 ///
 /// ```
-/// use gaussgeo::{Gaussians, Metric, Runtime, kmeans};
+/// use gaussgeo::{Gaussians, KMeansOptions, Metric, Runtime, kmeans};
 ///
 /// let batch = Gaussians::new(1, &[0.0, 1.0, 100.0, 101.0], &[1.0])?;
-/// let clusters = kmeans(&batch, 2, Metric::Wasserstein, None, 0, 100, &Runtime::new())?;
+/// let clusters = kmeans(&batch, 2, Metric::Wasserstein, KMeansOptions::default().seed(7), &Runtime::new())?;
 /// assert!(clusters.labels[0] == clusters.labels[1] && clusters.labels[1] != clusters.labels[2]);
 /// # Ok::<(), gaussgeo::Error>(())
 /// ```
@@ -30,17 +45,16 @@ pub fn kmeans(
     gaussians: &Gaussians,
     k: usize,
     metric: Metric,
-    weights: Option<&[f64]>,
-    seed: u64,
-    max_iter: usize,
+    options: KMeansOptions,
     runtime: &Runtime,
 ) -> Result<Clustering> {
+    let KMeansOptions { weights, seed, max_iter } = options;
     require_k(k, gaussians)?;
     runtime.run(|| {
-        let (averager, (shares, total)) =
-            (Averager::new(gaussians, metric)?, weights::shares(weights, gaussians.len())?);
-        let cost = |distance: f64| if metric == Metric::Kl { distance } else { distance * distance };
-        let Cover { centers, labels, distances, .. } = Cover::new(gaussians, metric)?.draw(
+        let averager = Averager::new(gaussians, metric)?;
+        let (shares, total) = weights::shares(weights, gaussians.len())?;
+        let cost = |distance: f64| metric.definition().cost(distance);
+        let Cover { centers, labels, distances, .. } = Cover::new(gaussians.named("g"), metric.definition())?.draw(
             k,
             SEED_TRIALS,
             &shares,
@@ -48,11 +62,14 @@ pub fn kmeans(
             &mut Xoshiro256PlusPlus::seed_from_u64(seed),
         )?;
         let centers = centers.iter().map(|&seed| averager.start(&[(seed, 1.0)])).collect::<Result<_>>()?;
-        let (lower, settled) = (memory::zeros(labels.len()), vec![false; k]);
+        let lower = memory::zeros(labels.len());
+        let settled = vec![false; k];
         let mut lloyd =
             Lloyd { gaussians, metric, runtime, averager, shares, centers, settled, labels, upper: distances, lower };
 
-        let (mut iterations, mut converged, mut changed) = (0, false, usize::MAX);
+        let mut iterations = 0;
+        let mut converged = false;
+        let mut changed = usize::MAX;
         foresee(max_iter.min(100).saturating_mul(gaussians.len()));
         while iterations < max_iter && !converged {
             iterations += 1;
@@ -97,17 +114,19 @@ impl Lloyd<'_> {
     }
 
     fn move_centers(&mut self, first: bool, exact: bool) -> Result<()> {
-        let (before, clusters) = (self.factors()?, members(&self.labels, &self.shares, self.centers.len()));
-        let moving = self.centers.iter_mut().zip(&mut self.settled).zip(&clusters);
+        let before = self.factors()?;
+        let clusters = Groups::new(&self.labels, self.centers.len());
+        let moving = self.centers.iter_mut().zip(&mut self.settled).enumerate();
         let mut moving =
-            moving.filter(|((_, settled), members)| !**settled && members.iter().any(|member| member.1 > 0.0));
-        let improve = |((center, settled), members): ((&mut Center, &mut bool), &Vec<(usize, f64)>)| {
+            moving.filter(|(label, (_, settled))| !**settled && clusters.weight(*label, &self.shares) > 0.0);
+        let improve = |(label, (center, settled)): (usize, (&mut Center, &mut bool))| {
+            let members = clusters.weighted(label, &self.shares);
             if first {
-                *center = self.averager.start(members)?;
+                *center = self.averager.start(&members)?;
             }
-            self.averager.improve(center, members, (!exact).then_some(ROUGH_PASSES)).map(|arrived| *settled = arrived)
+            self.averager.improve(center, &members, (!exact).then_some(ROUGH_PASSES)).map(|arrived| *settled = arrived)
         };
-        if clusters.len() < MANY_CLUSTERS {
+        if clusters.count() < MANY_CLUSTERS {
             moving.try_for_each(improve)?
         } else {
             for_each(moving, improve)?

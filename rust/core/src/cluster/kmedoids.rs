@@ -5,10 +5,15 @@ use std::collections::BTreeMap;
 use rand::rngs::Xoshiro256PlusPlus;
 use rand::{Rng, RngExt, SeedableRng};
 
-use super::{Clustering, Cover, members, require_k, require_symmetric, swaps, weighted_cost};
-use crate::batch::{Kernel, Strip, fill_rows};
-use crate::prepared::Blocks;
+use super::clustering::{Clustering, require_k, require_symmetric, weighted_cost};
+use super::swaps;
+use crate::batch::{Evaluator, Kernel, Strip, fill_rows};
+use crate::cover::Cover;
+use crate::groups::Groups;
+use crate::options::options;
+use crate::prepared::Normal;
 use crate::runtime::{for_each, foresee, map};
+use crate::stage::Blocks;
 use crate::{Gaussians, Metric, Result, Runtime, memory, nearest, weights};
 
 /// The most Gaussians whose distance matrix is held. It takes 290 MB.
@@ -16,6 +21,16 @@ const LARGEST_MATRIX: usize = 6000;
 /// After a sample, each cluster tries this many of the members nearest to its medoid, for at most so many rounds.
 const CANDIDATES: usize = 16;
 const ROUNDS: usize = 8;
+
+options! {
+    /// The options of [`kmedoids`].
+    pub struct KMedoidsOptions<'a> {
+        /// One for each Gaussian. Without them, all count alike.
+        weights: Option<&'a [f64]> = None,
+        /// For the draw of the first medoids, and of the sample.
+        seed: u64 = 0,
+    }
+}
 
 /// The `k` Gaussians of the batch that minimise Σ weight·distance to the nearest of them, as far as swaps can tell.
 ///
@@ -25,35 +40,41 @@ pub fn kmedoids(
     gaussians: &Gaussians,
     k: usize,
     metric: Metric,
-    weights: Option<&[f64]>,
-    seed: u64,
+    options: KMedoidsOptions,
     runtime: &Runtime,
 ) -> Result<Clustering> {
     require_k(k, gaussians)?;
     require_symmetric(metric)?;
     runtime.run(|| {
-        let ((shares, total), mut rng) =
-            (weights::shares(weights, gaussians.len())?, Xoshiro256PlusPlus::seed_from_u64(seed));
-        let Cover { kernel, prepared, mut centers, .. } =
-            Cover::new(gaussians, metric)?.draw(k, 1, &shares, |distance| distance, &mut rng)?;
-        let (sampled, mut iterations, mut converged) = (gaussians.len() > LARGEST_MATRIX, 0, false);
+        let (shares, total) = weights::shares(options.weights, gaussians.len())?;
+        let mut rng = Xoshiro256PlusPlus::seed_from_u64(options.seed);
+        let Cover { kernel, prepared, mut centers, .. } = Cover::new(gaussians.named("g"), metric.definition())?.draw(
+            k,
+            1,
+            &shares,
+            |distance| distance,
+            &mut rng,
+        )?;
+        let sampled = gaussians.len() > LARGEST_MATRIX;
+        let mut iterations = 0;
+        let mut converged = false;
         if !sampled || k <= LARGEST_MATRIX / 2 {
             let (points, weights): (Vec<usize>, Vec<f64>) = if sampled {
                 sample(&shares, &centers, &mut rng).into_iter().unzip()
             } else {
                 shares.iter().copied().enumerate().unzip()
             };
-            let matrix = matrix(&kernel, &kernel.preparer.many(gaussians, "g", points.len(), |k| points[k])?)?;
+            let matrix = matrix(&kernel, &kernel.preparer.many(gaussians.named("g"), points.len(), |k| points[k])?)?;
             let seeds = centers.iter().map(|center| points.partition_point(|point| point < center)).collect();
             (centers, iterations, converged) = swaps::improve(&matrix, &weights, seeds)?;
             centers.iter_mut().for_each(|center| *center = points[*center]);
         }
         let mut clustering = assign(gaussians, centers, metric, runtime)?;
         for _ in 0..if sampled { ROUNDS } else { 0 } {
-            let clusters = members(&clustering.labels, &shares, k);
+            let clusters = Groups::new(&clustering.labels, k);
             let medoids =
-                map(clusters.iter().zip(clustering.indices.as_deref().unwrap_or_default()), |(members, &medoid)| {
-                    best_medoid(&kernel, &prepared, members, &clustering.distances, medoid)
+                map(clustering.indices.as_deref().unwrap_or_default().iter().enumerate(), |(label, &medoid)| {
+                    best_medoid(&kernel, &prepared, &clusters.weighted(label, &shares), &clustering.distances, medoid)
                 })?;
             (iterations, converged) = (iterations + 1, clustering.indices.as_ref() == Some(&medoids));
             if converged {
@@ -77,7 +98,7 @@ fn sample(shares: &[f64], seeds: &[usize], rng: &mut impl Rng) -> BTreeMap<usize
 }
 
 /// The symmetric matrix of distances, each computed once.
-fn matrix(kernel: &Kernel, prepared: &Blocks) -> Result<Vec<f64>> {
+fn matrix(kernel: &Kernel, prepared: &Blocks<Normal>) -> Result<Vec<f64>> {
     const BAND: usize = 64;
     let n = prepared.len;
     let mut matrix = memory::zeros::<f64>(n * n);
@@ -118,7 +139,7 @@ fn assign(gaussians: &Gaussians, medoids: Vec<usize>, metric: Metric, runtime: &
 
 fn best_medoid(
     kernel: &Kernel,
-    prepared: &Blocks,
+    prepared: &Blocks<Normal>,
     members: &[(usize, f64)],
     distances: &[f64],
     medoid: usize,
@@ -130,7 +151,7 @@ fn best_medoid(
         let pairs: Vec<_> =
             members.iter().flat_map(|&(member, _)| candidates.iter().map(move |&other| (member, other))).collect();
         let mut values = vec![0.0; pairs.len()];
-        kernel.evaluator().pairs(prepared, prepared, &pairs, &mut values)?;
+        Evaluator::new(kernel).pairs(prepared, prepared, &pairs, &mut values)?;
         let cost =
             |c: usize| members.iter().enumerate().map(|(k, member)| member.1 * values[k * candidates.len() + c]).sum();
         Ok((0..candidates.len()).map(cost).collect::<Vec<f64>>())

@@ -45,3 +45,18 @@ impl Broadcast {
         }
     }
 }
+
+/// The shape that two batch shapes make together, by NumPy's rules.
+pub fn broadcast_shapes(a: &[usize], b: &[usize]) -> Result<Vec<usize>> {
+    let (mut shape, shorter) = if a.len() >= b.len() { (a.to_vec(), b) } else { (b.to_vec(), a) };
+    for (extent, &other) in shape.iter_mut().rev().zip(shorter.iter().rev()) {
+        require!(
+            *extent == 1 || other == 1 || other == *extent,
+            "expected batch shapes that broadcast, not {a:?} and {b:?}; cdist compares every Gaussian with every other"
+        );
+        if *extent == 1 {
+            *extent = other;
+        }
+    }
+    Ok(shape)
+}

@@ -1,72 +1,100 @@
-//! The Kullback-Leibler and Jeffreys divergences, written in L₁ − L₀ so that close pairs do not cancel.
+//! What the Kullback-Leibler and Jeffreys divergences share.
 
-use super::{Measure, Metric, TOLERANCE};
-use crate::linalg::{Matrix, ROUNDING, Vector, product, sum};
-use crate::prepared::{Normal, Stage};
-use crate::simd::{Dim, Elementary, Mask, Real, simd};
+use super::product::{Factors, Features, Reference, Side};
+use crate::linalg::{Matrix, Vector, gram, sum};
+use crate::prepared::Normal;
+use crate::simd::{Dim, Real, simd};
+use crate::stage::{In, Out, Routine, Stage, triangle};
 
+/// L₁ − L₀. Written in this, close pairs do not cancel.
 #[inline(always)]
-fn factor_change<V: Real, D: Dim>(from: Normal<V, D>, to: Normal<V, D>) -> Matrix<V, D> {
+pub(super) fn factor_change<V: Real, D: Dim>(from: In<Normal, V, D>, to: In<Normal, V, D>) -> Matrix<V, D> {
     let (from, to) = (from.factor(), to.factor());
     Matrix::lower_from_fn(from.d, |i, j| to[(i, j)] - from[(i, j)])
 }
 
-/// ½ (‖C − C⁻ᵀ‖² + |u|² + |v|²)
-#[inline(always)]
-pub(crate) fn jeffreys<V: Real, D: Dim>(a: Normal<V, D>, b: Normal<V, D>) -> V {
-    let (change, delta) = (factor_change(a, b), a.offset(b));
-    // C − I and I − C⁻¹, which overlap only on the diagonal once the second is transposed.
-    let (forward, backward) = (product(a.inverse(), change.lower()), product(b.inverse(), change.lower()));
-    let overlap = sum(0..a.d.get(), |i| forward[(i, i)] * backward[(i, i)]);
-    let means = a.inverse().apply(&delta).norm_squared() + b.inverse().apply(&delta).norm_squared();
-    (forward.lower().norm_squared() + backward.lower().norm_squared() + means).mul_add(V::splat(0.5), overlap)
+/// KL is ½ tr(P̄₁Σ̄₀) plus terms of one Gaussian each, where Σ̄ is the embedding and P̄ its inverse. For the `SYMMETRIC`
+/// sum the product has both directions, and the log-determinants cancel.
+pub(super) struct Embedded<const SYMMETRIC: bool>;
+
+impl<const SYMMETRIC: bool> Embedded<SYMMETRIC> {
+    pub const FACTORS: Factors = Factors {
+        count: |d| if SYMMETRIC { 2 * triangle(d + 1) } else { triangle(d + 1) + 1 },
+        features: Routine::new::<Self>,
+    };
 }
 
-/// With F = C⁻¹ − I, KL is ½ (‖F‖² + |v|²) + Σ (Fᵢᵢ − log(1 + Fᵢᵢ)). This returns the first term, and F.
-#[inline(always)]
-fn kl_quadratic<V: Real, D: Dim>(a: Normal<V, D>, b: Normal<V, D>) -> (V, Matrix<V, D>) {
-    let f = product(b.inverse(), factor_change(b, a).lower());
-    ((f.lower().norm_squared() + b.inverse().apply(&a.offset(b)).norm_squared()) * 0.5, f)
-}
-
-pub(crate) struct Fast;
-
-impl Stage for Fast {
-    type Setting = Measure;
-    const FIXED_UP_TO: usize = 4;
-
-    #[simd]
-    fn run<V: Real, D: Dim>(a: Normal<V, D>, b: &[V], measure: Measure, out: &mut [V]) {
-        let b = Normal::new(a.d, b);
-        out[0] = if measure == Measure::Gaussian(Metric::Jeffreys) {
-            jeffreys(a, b)
-        } else {
-            let (quadratic, f) = kl_quadratic(a, b);
-            let kl = quadratic + sum(0..a.d.get(), |i| f[(i, i)]) + (b.half_log_det() - a.half_log_det());
-            kl.only_if(((a.half_log_det().abs() + 4.0 * a.d.get() as f64) * (4.0 * ROUNDING / TOLERANCE)).le(kl))
-        };
-    }
-}
-
-pub(super) struct Careful;
-
-impl Stage for Careful {
-    type Setting = Measure;
+impl<const SYMMETRIC: bool> Stage for Embedded<SYMMETRIC> {
+    type First = Normal;
+    type Second = Reference;
+    type Output = Features;
+    type Setting = Side;
     const FIXED_UP_TO: usize = 0;
 
-    #[simd]
-    fn run<V: Real, D: Dim>(a: Normal<V, D>, b: &[V], measure: Measure, out: &mut [V]) {
-        let b = Normal::new(a.d, b);
-        if measure == Measure::Gaussian(Metric::Jeffreys) {
-            out[0] = jeffreys(a, b);
-            return;
+    #[inline(always)]
+    fn run<V: Real, D: Dim>(
+        normal: In<Normal, V, D>,
+        reference: In<Reference, V, D>,
+        side: Side,
+        mut out: Out<Features, V, D>,
+    ) {
+        let half_log_det = if SYMMETRIC { V::zero() } else { normal.half_log_det() };
+        let (own, other) = out.values().split_at_mut(triangle(normal.d.get() + 1));
+        let (moments, precisions) = if side == Side::First { (own, other) } else { (other, own) };
+        let extent = write_moments(normal, reference, if SYMMETRIC || side == Side::First { moments } else { &mut [] });
+        let mut sharpness = V::zero();
+        if SYMMETRIC || side == Side::Second {
+            sharpness = write_precisions(normal, reference, half_log_det, precisions);
         }
-        let (quadratic, f) = kl_quadratic(a, b);
-        let logs = Vector::from_fn(a.d, |i| {
-            let (x, ratio) = (f[(i, i)], a.factor()[(i, i)] * b.inverse()[(i, i)]);
-            let series = x.square() * (x * (x * (x * -0.2 + 0.25) - 1.0 / 3.0) + 0.5);
-            x.abs().lt(1e-3).select(series, x - x.lt(-0.5).select(ratio.ln(), x.ln_1p()))
-        });
-        out[0] = quadratic + sum(0..a.d.get(), |i| logs[i]);
+        if !SYMMETRIC {
+            out.values()[triangle(normal.d.get() + 1)] = if side == Side::First { -half_log_det } else { V::one() };
+        }
+        *out.extent() = extent;
+        *out.sharpness() = sharpness;
+        *out.floor() = half_log_det.abs() * 2.0;
     }
+}
+
+/// Writes the lower half of Σ̄, unless `out` is empty. Returns tr(Σ + μμᵀ) in the reference's units.
+#[simd]
+fn write_moments<V: Real, D: Dim>(normal: In<Normal, V, D>, reference: In<Reference, V, D>, out: &mut [V]) -> V {
+    let n = normal.d.get();
+    let mean = Vector::from_fn(normal.d, |i| normal.mean()[i] - reference.mean()[i]);
+    if !out.is_empty() {
+        let covariance = gram(normal.factor());
+        for i in 0..n {
+            for j in 0..=i {
+                out[triangle(i) + j] = covariance[(i, j)].add_product(mean[i], mean[j]);
+            }
+        }
+        out[triangle(n)..][..n].copy_from_slice(&mean);
+        out[triangle(n) + n] = V::one();
+    }
+    sum(
+        0..n,
+        #[inline(always)]
+        |i| normal.factor().row_norm_squared(i).add_product(mean[i], mean[i]) * reference.per_deviation()[i].square(),
+    )
+}
+
+/// Writes the lower half of P̄ with its diagonal halved, and the constant terms in its corner. Returns tr Σ⁻¹ in the
+/// reference's units.
+#[simd]
+fn write_precisions<V: Real, D: Dim>(
+    normal: In<Normal, V, D>,
+    reference: In<Reference, V, D>,
+    half_log_det: V,
+    out: &mut [V],
+) -> V {
+    let n = normal.d.get();
+    let whitened = normal.inverse().apply(&Vector::from_fn(normal.d, |i| normal.mean()[i] - reference.mean()[i]));
+    let natural = normal.inverse().t().apply(&whitened);
+    let precision = gram(normal.inverse().t());
+    for i in 0..n {
+        out[triangle(i)..][..i].copy_from_slice(&precision.row(i)[..i]);
+        out[triangle(i) + i] = precision[(i, i)] * 0.5;
+        out[triangle(n) + i] = -natural[i];
+    }
+    out[triangle(n) + n] = (whitened.norm_squared() - n as f64) * 0.5 + half_log_det;
+    sum(0..n, |i| precision[(i, i)] / reference.per_deviation()[i].square())
 }

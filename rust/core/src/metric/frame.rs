@@ -4,8 +4,9 @@ use crate::linalg::{Matrix, Svd, Vector, invert_lower, product, triangularize};
 use crate::prepared::Normal;
 use crate::runtime::checkpoint;
 use crate::simd::{Dim, Mask, Real, carries_token, simd};
+use crate::stage::In;
 
-/// Beyond this spread in the ratios Σ₁[i,i]/Σ₀[i,i], forming C in the given order loses its small singular values.
+/// Beyond this range of the ratios Σ₁[i,i]/Σ₀[i,i], forming C in the given order loses its small singular values.
 const SORT_BEYOND: f64 = 1e7;
 
 /// The second normal is N(u, CCᵀ), with C lower triangular.
@@ -20,13 +21,13 @@ pub(crate) struct Whitened<V: Real, D: Dim> {
 
 impl<V: Real, D: Dim> Whitened<V, D> {
     #[inline(always)]
-    pub fn new(a: Normal<V, D>, b: Normal<V, D>) -> Self {
+    pub fn new(a: In<Normal, V, D>, b: In<Normal, V, D>) -> Self {
         whiten(a, b)
     }
 }
 
 #[simd]
-fn whiten<V: Real, D: Dim>(a: Normal<V, D>, b: Normal<V, D>) -> Whitened<V, D> {
+fn whiten<V: Real, D: Dim>(a: In<Normal, V, D>, b: In<Normal, V, D>) -> Whitened<V, D> {
     let (l0, l1, delta) = (a.factor(), b.factor(), a.offset(b));
     let ratios = Vector::from_fn(a.d, |i| l1.row_norm_squared(i) / l0.row_norm_squared(i));
     // I + L₀⁻¹(L₁ − L₀) is exact for equal covariances, but would round away a C much smaller than I.
@@ -39,7 +40,7 @@ fn whiten<V: Real, D: Dim>(a: Normal<V, D>, b: Normal<V, D>) -> Whitened<V, D> {
     let mut pair = Whitened { base: l0.to_matrix(), c, u: a.inverse().apply(&delta), v: b.inverse().apply(&delta) };
     let graded = ratios.largest().gt(ratios.smallest() * SORT_BEYOND);
     if graded.any() {
-        let sorted = whiten_sorted(Normal::new(a.d.get(), a.slots), Normal::new(a.d.get(), b.slots), &ratios);
+        let sorted = whiten_sorted(a.any_size(), b.any_size(), &ratios);
         pair.base.update(|i, j, entry| graded.select(sorted.base[(i, j)], entry));
         pair.c.update(|i, j, entry| graded.select(sorted.c[(i, j)], entry));
         pair.u.replace(graded, &sorted.u);
@@ -57,7 +58,7 @@ pub(super) struct Sorted<V: Real, D: Dim> {
 
 /// Sorts the coordinates by falling key.
 #[simd]
-pub(super) fn sort_coordinates<V: Real, D: Dim>(a: Normal<V, D>, b: Normal<V, D>, keys: &[V]) -> Sorted<V, D> {
+pub(super) fn sort_coordinates<V: Real, D: Dim>(a: In<Normal, V, D>, b: In<Normal, V, D>, keys: &[V]) -> Sorted<V, D> {
     let mut keys = Vector::copy_of(a.d, keys);
     let (mut l0, mut l1, mut order) = (a.factor().to_matrix(), b.factor().to_matrix(), Matrix::identity(a.d));
     for i in 0..a.d.get() {
@@ -82,7 +83,7 @@ pub(super) fn sort_coordinates<V: Real, D: Dim>(a: Normal<V, D>, b: Normal<V, D>
 /// With the coordinates sorted by falling ratio, C is a well-conditioned matrix with scaled columns.
 #[simd]
 #[inline(never)]
-fn whiten_sorted<V: Real>(a: Normal<V, usize>, b: Normal<V, usize>, ratios: &[V]) -> Whitened<V, usize> {
+fn whiten_sorted<V: Real>(a: In<Normal, V, usize>, b: In<Normal, V, usize>, ratios: &[V]) -> Whitened<V, usize> {
     let Sorted { l0, l1, order } = sort_coordinates(a, b, ratios);
     let (inverse, delta) = (invert_lower(l0.lower()), order.view().apply(&a.offset(b)));
     Whitened {
@@ -105,7 +106,7 @@ carries_token!(Canonical<V, D>);
 
 impl<V: Real, D: Dim> Canonical<V, D> {
     #[inline(always)]
-    pub fn new(a: Normal<V, D>, b: Normal<V, D>) -> Self {
+    pub fn new(a: In<Normal, V, D>, b: In<Normal, V, D>) -> Self {
         diagonalize(a, b)
     }
 
@@ -117,7 +118,7 @@ impl<V: Real, D: Dim> Canonical<V, D> {
 }
 
 #[simd]
-fn diagonalize<V: Real, D: Dim>(a: Normal<V, D>, b: Normal<V, D>) -> Canonical<V, D> {
+fn diagonalize<V: Real, D: Dim>(a: In<Normal, V, D>, b: In<Normal, V, D>) -> Canonical<V, D> {
     let Whitened { base, c, u, v } = Whitened::new(a, b);
     let Svd { left, values: s, right } = Svd::new(c.view());
     // mᵢ is a component of u, and sᵢ times one of v. Rounding is relative to the whole vector, so v serves where

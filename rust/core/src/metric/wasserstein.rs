@@ -1,10 +1,38 @@
 //! The 2-Wasserstein distance √(|δ|² + ‖L₀ − L₁Q‖²), where Q is the rotation that makes it least.
 
+use super::bounds::{Bounds, LowerBound, Reach, Region, each_axis, safe};
+use super::definition::{Averaging, Definition};
 use super::frame::{Sorted, sort_coordinates};
-use super::{Measure, TOLERANCE};
+use super::gradient::Gradient;
+use super::measure::{Formula, Measure, Stages, TOLERANCE};
 use crate::linalg::{Matrix, NuclearNorm, ROUNDING, Svd, Vector, View, nuclear_norm, product, sum};
-use crate::prepared::{Normal, Stage};
+use crate::prepared::{Needs, Normal};
 use crate::simd::{Dim, Elementary, Mask, Real, simd};
+use crate::stage::{In, Out, Routine, Stage};
+
+pub(super) static DEFINITION: Definition = Definition {
+    value: Measure {
+        needs: Needs::Factor,
+        stages: Stages::checked::<Fast, Careful>,
+        effort: |_| 1.5,
+        wide_at: Some(3..=3),
+        product: None,
+        iteration: None,
+    },
+    symmetric_form: None,
+    triangle_inequality: true,
+    has_units: true,
+    costs_its_square: true,
+    screen: None,
+    bounds: Bounds::of::<Lower>(),
+    pivots: &DEFINITION,
+    gradient: Some(Routine::new::<Transport>),
+    centroid: Some(Averaging::FixedPoint),
+    ball_choices: None,
+};
+
+/// A smaller square may have lost digits to underflow.
+const LEAST_SQUARE: f64 = 1e-290;
 
 /// L₁ᵀL₀ times `scale`, which keeps its square within range.
 #[inline(always)]
@@ -14,22 +42,21 @@ fn overlap<V: Real, D: Dim>(l0: View<V, D>, l1: View<V, D>, scale: V) -> Matrix<
     overlap
 }
 
-pub(super) struct Fast;
+struct Fast;
 
-impl Stage for Fast {
-    type Setting = Measure;
+impl Formula for Fast {
     const FIXED_UP_TO: usize = 8;
     const WIDE: bool = true;
 
     /// The trace form: ‖L₀ − L₁Q‖² = tr Σ₀ + tr Σ₁ − 2 Σ σᵢ(L₁ᵀL₀).
     #[simd]
-    fn run<V: Real, D: Dim>(a: Normal<V, D>, b: &[V], _: Measure, out: &mut [V]) {
-        let (b, n) = (Normal::new(a.d, b), a.d.get());
-        let (l0, l1, means) = (a.factor(), b.factor(), a.offset(b).norm_squared());
+    fn value<V: Real, D: Dim>(a: In<Normal, V, D>, b: In<Normal, V, D>) -> V {
+        let n = a.d.get();
+        let (l0, l1) = (a.factor(), b.factor());
+        let means = a.offset(b).norm_squared();
         if n == 1 {
             let square = means + (l0[(0, 0)] - l1[(0, 0)]).square();
-            out[0] = square.sqrt().only_if(square.gt(1e-290));
-            return;
+            return square.sqrt().only_if(square.gt(LEAST_SQUARE));
         }
         let traces = a.trace() + b.trace();
         let (scale, unit) = (traces.unit_scale(), traces.exponent().power_of_two());
@@ -41,7 +68,7 @@ impl Stage for Fast {
         );
         let square = traces.sub_product(singular_sum, unit + unit) + means;
         let error = (roundings + 8.0) * unit * (ROUNDING / TOLERANCE);
-        out[0] = square.sqrt().only_if(error.le(square) & traces.gt(1e-290));
+        square.sqrt().only_if(error.le(square) & traces.gt(LEAST_SQUARE))
     }
 }
 
@@ -54,7 +81,7 @@ pub(crate) struct Matched<V: Real, D: Dim> {
 }
 
 #[simd]
-pub(crate) fn match_roots<V: Real, D: Dim>(a: Normal<V, D>, b: Normal<V, D>) -> Matched<V, D> {
+pub(crate) fn match_roots<V: Real, D: Dim>(a: In<Normal, V, D>, b: In<Normal, V, D>) -> Matched<V, D> {
     // With the widest coordinates first, L₁ᵀL₀ is graded and keeps its small singular values.
     let variances = Vector::from_fn(a.d, |i| a.factor().row_norm_squared(i) + b.factor().row_norm_squared(i));
     let Sorted { l0, l1, order } = sort_coordinates(a, b, &variances);
@@ -66,24 +93,95 @@ pub(crate) fn match_roots<V: Real, D: Dim>(a: Normal<V, D>, b: Normal<V, D>) -> 
     Matched { x: product(order.t(), x.view()), y: product(order.t(), y.view()), unmatched }
 }
 
-pub(super) struct Careful;
+struct Careful;
 
-impl Stage for Careful {
-    type Setting = Measure;
+impl Formula for Careful {
     const FIXED_UP_TO: usize = 0;
-    const WIDE: bool = true;
 
     #[simd]
-    fn run<V: Real, D: Dim>(a: Normal<V, D>, b: &[V], _: Measure, out: &mut [V]) {
-        let (b, n) = (Normal::new(a.d, b), a.d.get());
+    fn value<V: Real, D: Dim>(a: In<Normal, V, D>, b: In<Normal, V, D>) -> V {
+        let n = a.d.get();
         let Matched { x, y, unmatched } = match_roots(a, b);
-        let (same, delta) = (a.factor().equals(b.factor()), a.offset(b));
+        let same = a.factor().equals(b.factor());
+        let delta = a.offset(b);
         let size = delta.map(V::abs).largest() + same.select(V::zero(), (a.trace() + b.trace()).sqrt());
         let scale = size.unit_scale();
         let rows = Vector::from_fn(a.d, |i| {
             sum(0..n, |j| ((x[(i, j)] - y[(i, j)]) * scale).square() + (unmatched[(i, j)] * scale).square())
         });
         let shapes = same.select(V::zero(), sum(0..n, |i| rows[i]));
-        out[0] = (shapes + delta.map(|entry| entry * scale).norm_squared()).sqrt() / scale;
+        (shapes + delta.map(|entry| entry * scale).norm_squared()).sqrt() / scale
+    }
+}
+
+struct Transport;
+
+impl Stage for Transport {
+    type First = Normal;
+    type Second = Normal;
+    type Output = Gradient;
+    type Setting = f64;
+    const FIXED_UP_TO: usize = 0;
+
+    #[simd]
+    fn run<V: Real, D: Dim>(a: In<Normal, V, D>, b: In<Normal, V, D>, _: f64, mut out: Out<Gradient, V, D>) {
+        let delta = a.offset(b);
+        let Matched { x, mut y, .. } = match_roots(a, b);
+        y.update(|i, j, entry| entry - x[(i, j)]);
+        // L₀⁻¹X is the rotation from the first's own root to the matched one.
+        let change = product(y.view(), product(a.inverse(), x.view()).t());
+        *out.value() = (delta.norm_squared() + change.view().norm_squared()) * 0.5;
+        out.mean().copy_from_slice(&delta);
+        out.matrix().set(&change);
+    }
+}
+
+/// A distance is rounded by at most this share of the size of its Gaussians.
+const ROUNDING_OF_SIZE: f64 = 1e-14;
+
+/// From the sum over the axes of the squared distances between the marginals.
+#[inline(always)]
+fn bound<V: Real, D: Dim>(query: In<Normal, V, D>, square: V) -> V {
+    square.sqrt() - query.trace().sqrt() * ROUNDING_OF_SIZE
+}
+
+struct Lower;
+
+impl LowerBound for Lower {
+    fn reach(radius: f64) -> Reach {
+        Reach::new(radius, radius)
+    }
+
+    fn leaf_nanoseconds(_: f64, _: f64) -> f64 {
+        0.0
+    }
+
+    #[inline(always)]
+    fn to_gaussians<V: Real, D: Dim>(query: In<Normal, V, D>, other: In<Normal, V, D>, _: Reach) -> V {
+        let mut square = query.offset(other).norm_squared();
+        for i in 0..query.d.get() {
+            square += (query.factor().row_norm_squared(i).sqrt() - other.factor().row_norm_squared(i).sqrt()).square();
+        }
+        safe(bound(query, square))
+    }
+
+    #[inline(always)]
+    fn to_regions<V: Real, D: Dim>(query: In<Normal, V, D>, region: In<Region, V, D>) -> V {
+        let mut square = V::zero();
+        each_axis(
+            query,
+            region,
+            #[inline(always)]
+            |axis| {
+                let own = axis.variance.sqrt();
+                square += axis.gap + (axis.narrowest - own).max(own - axis.widest).max(0.0).square();
+            },
+        );
+        bound(query, square)
+    }
+
+    #[inline(always)]
+    fn from_pivot_gap<V: Real>(gap: V) -> V {
+        gap
     }
 }

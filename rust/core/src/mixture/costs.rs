@@ -3,13 +3,13 @@
 use std::f64::consts::{LN_2, TAU};
 use std::marker::PhantomData;
 
-use super::pair::Component;
-use super::table::Slots;
+use super::component::Component;
+use super::pair::Weighted;
 use crate::error::named;
 use crate::linalg::ROUNDING;
-use crate::prepared::{Normal, Routine, Stage};
 use crate::runtime::checkpoint;
-use crate::simd::{Backend, Dim, Elementary, Mask, Real, as_scalars, as_scalars_mut, simd};
+use crate::simd::{Backend, Dim, Elementary, Mask, Pooled, Real, as_scalars, as_scalars_mut, simd};
+use crate::stage::{In, Many, Nothing, Out, Routine, Stage, record};
 
 /// What greedy merging minimises at each step. The weights w are shares of the mixture's total.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -25,7 +25,7 @@ pub enum MergeCost {
 named!(MergeCost, "merge cost", Kl "kl", L2 "l2");
 
 impl MergeCost {
-    pub(super) fn scan(self, backend: Backend) -> Routine<Query> {
+    pub(super) fn scan(self, backend: Backend) -> ScanRoutine {
         match self {
             Self::Kl => Routine::new::<Scan<Runnalls>>(backend),
             Self::L2 => Routine::new::<Scan<SquaredError>>(backend),
@@ -46,8 +46,8 @@ trait Rank {
     const FIXED_UP_TO: usize;
 
     /// A lower bound that is much quicker to find.
-    fn at_least<V: Real>(slots: Slots, a: &[V], b: &[V]) -> V;
-    fn of<V: Real, D: Dim>(heavy: &Component<V, D>, light: &Component<V, D>) -> V;
+    fn at_least<V: Real, D: Dim>(a: In<Component, V, D>, b: In<Component, V, D>) -> V;
+    fn of<V: Real, D: Dim>(heavy: &Weighted<V, D>, light: &Weighted<V, D>) -> V;
 }
 
 struct Runnalls;
@@ -58,16 +58,16 @@ impl Rank for Runnalls {
     /// With shares p and q, and S = pΣ₀ + qΣ₁, the cost is ½ w log(1 + pq δᵀS⁻¹δ) for the means, plus a term for the
     /// covariances. One coordinate bounds the first, and the gap t between the values of (log det Σ)/d the second.
     #[inline(always)]
-    fn at_least<V: Real>(slots: Slots, a: &[V], b: &[V]) -> V {
-        let (weight, d) = (a[Slots::WEIGHT] + b[Slots::WEIGHT], slots.0 as f64);
-        let t = (a[Slots::HALF_LOG_DET] - b[Slots::HALF_LOG_DET]).abs() * (2.0 / d);
+    fn at_least<V: Real, D: Dim>(a: In<Component, V, D>, b: In<Component, V, D>) -> V {
+        let weight = a.weight() + b.weight();
+        let d = a.d.get() as f64;
+        let t = (a.half_log_det() - b.half_log_det()).abs() * (2.0 / d);
         let reciprocal = (weight * (t + 2.0)).recip();
         let share = reciprocal * (t + 2.0);
-        let (p, q) = (a[Slots::WEIGHT] * share, b[Slots::WEIGHT] * share);
+        let (p, q) = (a.weight() * share, b.weight() * share);
         let mut x = V::zero();
-        for i in 0..slots.0 {
-            let (mean, sharpness) = (Slots::MEAN + i, slots.sharpness(i));
-            x = x.max((a[mean] - b[mean]).square() * (a[sharpness] * q).min(b[sharpness] * p));
+        for i in 0..a.d.get() {
+            x = x.max((a.mean()[i] - b.mean()[i]).square() * (a.sharpness()[i] * q).min(b.sharpness()[i] * p));
         }
         x *= V::splat(0.5);
         // The chords of log₂ between powers of two lie below it.
@@ -77,7 +77,7 @@ impl Rank for Runnalls {
     }
 
     #[inline(always)]
-    fn of<V: Real, D: Dim>(heavy: &Component<V, D>, light: &Component<V, D>) -> V {
+    fn of<V: Real, D: Dim>(heavy: &Weighted<V, D>, light: &Weighted<V, D>) -> V {
         let (merged, rise) = heavy.merged(light, light.weight / heavy.weight);
         let cost = (merged.weight * rise).add_product(light.weight, heavy.half_log_det - light.half_log_det);
         // Duplicates must tie: ranked by their noise, they would all choose one partner, again after each merge.
@@ -96,13 +96,14 @@ impl Rank for SquaredError {
     const FIXED_UP_TO: usize = 3;
 
     #[inline(always)]
-    fn at_least<V: Real>(_: Slots, _: &[V], _: &[V]) -> V {
+    fn at_least<V: Real, D: Dim>(_: In<Component, V, D>, _: In<Component, V, D>) -> V {
         V::splat(-f64::MAX)
     }
 
     #[inline(always)]
-    fn of<V: Real, D: Dim>(heavy: &Component<V, D>, light: &Component<V, D>) -> V {
-        let (d, mut ratio) = (heavy.mean.len() as f64, light.weight / heavy.weight);
+    fn of<V: Real, D: Dim>(heavy: &Weighted<V, D>, light: &Weighted<V, D>) -> V {
+        let d = heavy.mean.len() as f64;
+        let mut ratio = light.weight / heavy.weight;
         let mut log_unit = heavy.weight.ln();
         if ratio.lt(SLIGHT).any() {
             let change = heavy.merged(light, ratio).1.add_product(ratio, V::splat(d));
@@ -142,37 +143,56 @@ pub(super) struct Query {
     pub everywhere: bool,
 }
 
-/// From blocks of records to the rank and the position of the cheapest partner, in the first two doubles of two slots.
-/// The rank is infinite if there is no partner. The other slots are scratch: a record, then one for each block.
+record! {
+    /// The cheapest partner, in every lane.
+    pub(super) struct Partner {
+        /// Infinite if there is no partner.
+        rank: Scalar,
+        position: Scalar,
+    }
+}
+
+pub(super) type ScanRoutine = Routine<Many<Component>, Nothing, Partner, Query>;
+
 struct Scan<R>(PhantomData<R>);
 
 impl<R: Rank> Stage for Scan<R> {
+    type First = Many<Component>;
+    type Second = Nothing;
+    type Output = Partner;
     type Setting = Query;
     const FIXED_UP_TO: usize = R::FIXED_UP_TO;
 
     #[simd]
-    fn run<V: Real, D: Dim>(blocks: Normal<V, D>, _: &[V], query: Query, out: &mut [V]) {
-        let (d, slots) = (blocks.d, Slots(blocks.d.get()));
-        let (size, home) = (slots.count(), query.position / V::WIDTH);
-        let (found, own) = out.split_at_mut(2);
-        let (own, bounds) = own.split_at_mut(size);
-        let lane = &as_scalars(&blocks.slots[home * size..])[query.position % V::WIDTH..];
-        for slot in 0..size {
-            own[slot] = V::splat(lane[slot * V::WIDTH]);
+    fn run<V: Real, D: Dim>(
+        blocks: In<Many<Component>, V, D>,
+        _: In<Nothing, V, D>,
+        query: Query,
+        mut out: Out<Partner, V, D>,
+    ) {
+        let count = blocks.count();
+        let (home, home_lane) = (query.position / V::WIDTH, query.position % V::WIDTH);
+        let home_slots = blocks.block(home).slots();
+        let mut scratch = Pooled::<V>::lanes(home_slots.len() + count);
+        let (own, bounds) = scratch.split_at_mut(home_slots.len());
+        for (own, lanes) in own.iter_mut().zip(as_scalars(home_slots).chunks_exact(V::WIDTH)) {
+            *own = V::splat(lanes[home_lane]);
         }
-        let (count, first) = (blocks.slots.len() / size, if query.everywhere { 0 } else { home });
-        let (bounds, mut least, mut likeliest) = (&mut bounds[..count], V::splat(f64::INFINITY), V::splat(home as f64));
+        let own = In::new(blocks.d, own);
+
+        let first = if query.everywhere { 0 } else { home };
+        let mut least = V::splat(f64::INFINITY);
+        let mut likeliest = V::splat(home as f64);
         for number in first..count {
-            let block = &blocks.slots[number * size..][..size];
-            let occupied = block[Slots::WEIGHT].gt(0.0);
-            let bound = R::at_least(slots, own, block);
-            bounds[number] = bound.is_finite().select(bound, V::splat(-f64::MAX)).only_if(occupied);
+            let block = blocks.block(number);
+            let bound = R::at_least(own, block);
+            bounds[number] = bound.is_finite().select(bound, V::splat(-f64::MAX)).only_if(block.weight().gt(0.0));
             if number == home {
-                as_scalars_mut(&mut bounds[home..])[query.position % V::WIDTH] = f64::NAN;
+                as_scalars_mut(&mut bounds[home..])[home_lane] = f64::NAN;
             }
             let lower = bounds[number].lt(least);
-            (least, likeliest) =
-                (lower.select(bounds[number], least), lower.select(V::splat(number as f64), likeliest));
+            least = lower.select(bounds[number], least);
+            likeliest = lower.select(V::splat(number as f64), likeliest);
         }
         // The block with the least bound goes first, so that its cost rules out most others.
         let (least, likeliest) = ([least], [likeliest]);
@@ -186,11 +206,10 @@ impl<R: Rank> Stage for Scan<R> {
                 continue;
             }
             bounds[number] = V::splat(f64::NAN);
-            let block = &blocks.slots[number * size..][..size];
             if V::DENSE {
                 checkpoint();
             }
-            let (heavy, light) = Component::by_weight(d, own, block);
+            let (heavy, light) = Weighted::by_weight(own, blocks.block(number));
             let rank = R::of(&heavy, &light);
             // A pair whose cost overflows comes last.
             let rank = rank.is_finite().select(rank, V::splat(f64::MAX)).only_if(open);
@@ -202,6 +221,7 @@ impl<R: Rank> Stage for Scan<R> {
                 }
             }
         }
-        as_scalars_mut(found)[..2].copy_from_slice(&[best, partner as f64]);
+        *out.rank() = V::splat(best);
+        *out.position() = V::splat(partner as f64);
     }
 }

@@ -3,13 +3,16 @@
 use std::f64::consts::TAU;
 use std::marker::PhantomData;
 
-use super::Mixture;
-use super::table::{put_lane, tabulate, triangle};
+use super::component::tabulate;
+use super::model::Mixture;
 use crate::error::require;
 use crate::linalg::Vector;
-use crate::prepared::{Normal, Routine, Stage};
-use crate::runtime::{advance, checkpoint, for_each, foresee, task_len};
-use crate::simd::{Backend, DENSE_FROM, Dim, Elementary, Mask, Pooled, Real, simd};
+use crate::prepared::Normal;
+use crate::runtime::checkpoint;
+use crate::simd::{Backend, Dim, Elementary, Mask, Pooled, Real, simd};
+use crate::stage::{
+    Blocks, Driver, In, Lane, Layout, Nothing, Out, Record, Routine, Source, Stage, Value, record, triangle,
+};
 use crate::{Result, Runtime, memory};
 
 /// How many terms are found before they are summed.
@@ -17,34 +20,50 @@ const BATCH: usize = 64;
 /// Terms whose logarithms lie this far below the largest are lost in its rounding.
 const NEGLIGIBLE: f64 = 44.0;
 
-/// The terms w·N(x; μ, LLᵀ) of a density, one to a row.
-///
-/// ```text
-/// log(w / det L) | μ | L⁻¹, packed
-/// ```
-#[derive(Clone, Copy)]
-pub(super) struct Terms<'a> {
-    pub rows: &'a [f64],
-    pub dim: usize,
-}
-
-impl Terms<'_> {
-    #[inline(always)]
-    pub fn row_len(dim: usize) -> usize {
-        1 + dim + triangle(dim)
-    }
-
-    /// Lanes hold points, not matrices, so they suit every dimension. Stages take the real one from the terms.
-    pub fn backend(dim: usize) -> Result<Backend> {
-        Backend::new(dim.min(DENSE_FROM - 1))
+record! {
+    /// One term w·N(x; μ, LLᵀ) of a density.
+    pub(super) struct Term {
+        /// log(w / det L)
+        log_scale: Scalar,
+        mean: Row,
+        /// L⁻¹
+        inverse: Packed,
     }
 }
 
-/// Overwrites `u` with L⁻¹(x − μ), and returns the logarithm of the term, less its constant −(d/2) log 2π.
+record! {
+    struct Sample {
+        coordinates: Row,
+    }
+}
+
+/// From a normal and the logarithm of its weight.
+struct MakeTerm;
+
+impl Stage for MakeTerm {
+    type First = Normal;
+    type Second = Value;
+    type Output = Term;
+    type Setting = ();
+    const FIXED_UP_TO: usize = 0;
+
+    #[simd]
+    fn run<V: Real, D: Dim>(normal: In<Normal, V, D>, log_weight: In<Value, V, D>, (): (), mut out: Out<Term, V, D>) {
+        *out.log_scale() = log_weight.value() - normal.half_log_det();
+        out.mean().copy_from_slice(normal.mean());
+        for i in 0..normal.d.get() {
+            out.inverse()[triangle(i)..][..=i].copy_from_slice(&normal.inverse().row(i)[..=i]);
+        }
+    }
+}
+
+/// Overwrites `u` with L⁻¹(x − μ) for the [`Term`] at the start of `rows`, and returns the logarithm of the term, less
+/// its constant −(d/2) log 2π.
 #[inline(always)]
-pub(super) fn log_term<V: Real, D: Dim>(row: &[f64], x: &[V], u: &mut Vector<V, D>) -> V {
+pub(super) fn log_term<V: Real, D: Dim>(rows: &[f64], x: &[V], u: &mut Vector<V, D>) -> V {
     let n = u.d.get();
-    let (mean, inverse) = row[1..Terms::row_len(n)].split_at(n);
+    let term = Lane::of_row(rows, n);
+    let (mean, inverse) = (term.slice(Term::mean()), term.slice(Term::inverse()));
     for i in 0..n {
         u[i] = x[i] - mean[i];
     }
@@ -58,22 +77,33 @@ pub(super) fn log_term<V: Real, D: Dim>(row: &[f64], x: &[V], u: &mut Vector<V, 
         u[i] = total;
         square = square.add_product(total, total);
     }
-    square.mul_add(V::splat(-0.5), V::splat(row[0]))
+    square.mul_add(V::splat(-0.5), V::splat(term.get(Term::log_scale())))
 }
 
 struct LogDensity<'a>(PhantomData<&'a ()>);
 
 impl<'a> Stage for LogDensity<'a> {
-    type Setting = Terms<'a>;
+    type First = Sample;
+    type Second = Nothing;
+    type Output = Value;
+    /// Rows of [`Term`].
+    type Setting = &'a [f64];
     const FIXED_UP_TO: usize = 6;
 
     #[simd]
-    fn run<V: Real, D: Dim>(points: Normal<V, D>, _: &[V], terms: Terms<'a>, out: &mut [V]) {
-        let d = D::new(terms.dim);
-        let (x, row_len) = (&points.slots[..d.get()], Terms::row_len(d.get()));
-        let (mut u, mut logs) = (Vector::zeros(d), Pooled::<V>::lanes(BATCH));
+    fn run<V: Real, D: Dim>(
+        sample: In<Sample, V, D>,
+        _: In<Nothing, V, D>,
+        terms: &'a [f64],
+        mut out: Out<Value, V, D>,
+    ) {
+        let d = sample.d;
+        let x = sample.coordinates();
+        let row_len = Term::slots(Layout::in_rows(d.get()));
+        let mut u = Vector::zeros(d);
+        let mut logs = Pooled::<V>::lanes(BATCH);
         let (mut top, mut total) = (V::splat(-f64::MAX), V::zero());
-        for (number, rows) in terms.rows.chunks(BATCH * row_len).enumerate() {
+        for (number, rows) in terms.chunks(BATCH * row_len).enumerate() {
             if number % 16 == 15 {
                 checkpoint();
             }
@@ -91,7 +121,7 @@ impl<'a> Stage for LogDensity<'a> {
             }
         }
         let log = top + (total.ln() - 0.5 * d.get() as f64 * TAU.ln());
-        out[0] = total.gt(0.0).select(log, V::splat(f64::NEG_INFINITY));
+        *out.value() = total.gt(0.0).select(log, V::splat(f64::NEG_INFINITY));
     }
 }
 
@@ -115,31 +145,23 @@ impl Mixture<'_> {
 
     pub(super) fn log_density(&self, points: &[f64], argument: &'static str) -> Result<Vec<f64>> {
         let d = self.dim();
-        let rows = tabulate(self, argument, Terms::row_len(d), |index, prepared, row| {
-            let layout = prepared.layout;
-            row[0] = self.log_share(index) - prepared.get(layout.half_log_det());
-            prepared.copy(layout.means().chain(layout.lower(layout.inverse())), &mut row[1..]);
-        })?;
-        let (terms, backend) = (Terms { rows: &rows, dim: d }, Terms::backend(d)?);
-        let (routine, width) = (Routine::new::<LogDensity>(backend), backend.width);
-        let step = task_len(10.0 + 0.03 * rows.len() as f64).next_multiple_of(width);
-        let mut logs = memory::zeros(points.len() / d);
-        foresee(logs.len());
-        for_each(points.chunks(step * d).zip(logs.chunks_mut(step)).enumerate(), |(task, (points, logs))| {
-            if let Some(bad) = points.iter().position(|x| !x.is_finite()) {
-                require!(false, "expected finite points, but point {} is not", task * step + bad / d);
+        let terms = tabulate::<MakeTerm>(self, argument, |index| self.log_share(index))?;
+        let backend = Backend::new(d)?.in_lanes();
+        let layout = Layout::new(backend);
+        let routine = Routine::new::<LogDensity>(backend);
+        let driver = Driver::new(layout, points.len() / d, 10.0 + 0.03 * terms.values().len() as f64, |items, out| {
+            let points = &points[items.start * d..items.end * d];
+            let bad = points.iter().position(|x| !x.is_finite());
+            require!(bad.is_none(), "expected finite points, but point {} is not", items.start + bad.unwrap_or(0) / d);
+            let mut samples = Blocks::unset(items.len(), layout);
+            for (lane, point) in points.chunks(d).cycle().take(layout.width).enumerate() {
+                samples.lane_mut(lane).put(Sample::coordinates(), point);
             }
-            let (mut block, mut out) = (Pooled::doubles(d * width), Pooled::doubles(width));
-            for (points, logs) in points.chunks(width * d).zip(logs.chunks_mut(width)) {
-                for (lane, point) in points.chunks(d).cycle().take(width).enumerate() {
-                    put_lane(point, &mut block, width, lane);
-                }
-                routine.once(terms, [&block, &[]], &mut out);
-                logs.copy_from_slice(&out[..logs.len()]);
-            }
-            advance(logs.len());
+            routine.once(samples.first_block(), Source::NONE, terms.values(), out);
             Ok(())
-        })?;
+        });
+        let mut logs = memory::zeros(driver.len());
+        driver.reporting().map([(Value::value(), &mut logs)])?;
         Ok(logs)
     }
 }

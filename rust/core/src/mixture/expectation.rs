@@ -2,13 +2,14 @@
 
 use std::marker::PhantomData;
 
-use super::density::{Terms, log_term};
-use super::table::triangle;
+use super::density::{Term, log_term};
 use crate::Result;
 use crate::linalg::Vector;
-use crate::prepared::{Blocks, Normal, Routine, Stage};
-use crate::runtime::{map, ranges};
-use crate::simd::{Dim, Elementary, Mask, Pooled, Real, as_scalars, simd};
+use crate::runtime::ranges;
+use crate::simd::{Backend, Dim, Elementary, Mask, Pooled, Real, as_scalars, simd};
+use crate::stage::{
+    Blocks, In, Layout, Many, Nothing, Out, Record, Routine, Rows, Source, Stage, record, sum_in_order, triangle,
+};
 
 /// This share of each point stays with its home component, which therefore never becomes singular or empty.
 const LOYALTY: f64 = 0.01;
@@ -16,23 +17,50 @@ const LOYALTY: f64 = 0.01;
 const NEGLIGIBLE: f64 = 9.0;
 const POINTS_PER_TASK: usize = 4096;
 
-/// The slots of a point, before its coordinates. All the points of a block have one home.
-pub(super) const WEIGHT: usize = 0;
-pub(super) const HOME: usize = 1;
-pub(super) const COORDINATES: usize = 2;
+record! {
+    pub(super) struct WeightedPoint {
+        weight: Scalar,
+        /// The term that it was drawn for. All the points of a block have one.
+        home: Scalar,
+        coordinates: Row,
+    }
+}
 
-/// The weighted sum of the log density, and for each term those of 1, u and uuᵀ (packed), where u = L⁻¹(x − μ) and
-/// each point counts by the term's share in it.
-pub(super) fn expect(terms: Terms, points: &Blocks) -> Result<(f64, Vec<f64>)> {
-    let (routine, width) = (Routine::new::<Expectation>(Terms::backend(terms.dim)?), points.width);
-    let parts = map(ranges(points.len / width, POINTS_PER_TASK / width), |blocks| {
-        let mut sums = Pooled::doubles((1 + terms.rows.len()) * width);
-        sums.fill(0.0);
-        routine.once(terms, [points.blocks(blocks), &[]], &mut sums);
-        Ok(sums.chunks(width).map(|lanes| lanes.iter().sum()).collect::<Vec<f64>>())
+record! {
+    /// The sums of 1, u and uuᵀ for one term, where u = L⁻¹(x − μ) and each point counts by the term's share in it.
+    pub(super) struct Moments {
+        weight: Scalar,
+        first: Row,
+        second: Packed,
+    }
+}
+
+record! {
+    struct Tally {
+        /// The weighted sum of the log density.
+        likelihood: Scalar,
+        /// The [`Moments`] of each term.
+        moments: Rest,
+    }
+}
+
+/// The weighted sum of the log density, and the moments of each term.
+pub(super) fn expect(
+    backend: Backend,
+    terms: &Rows<Term>,
+    points: &Blocks<WeightedPoint>,
+) -> Result<(f64, Rows<Moments>)> {
+    let routine = Routine::new::<Expectation>(backend);
+    let mut moments = Rows::zeros(terms.len, terms.layout);
+    let slots = Tally::slots(points.layout) + moments.values().len();
+    let sums = sum_in_order(slots, ranges(points.len, POINTS_PER_TASK), |task, sums| {
+        let mut tally = Blocks::zeroed_block(points.layout, slots);
+        routine.once(points.covering(task).at_once(), Source::NONE, terms.values(), &mut tally);
+        sums.iter_mut().zip(tally.values().chunks(points.width())).for_each(|(sum, lanes)| *sum = lanes.iter().sum());
+        Ok(())
     })?;
-    let total = |slot: usize| parts.iter().map(|part| part[slot]).sum();
-    Ok((total(0), (1..=terms.rows.len()).map(total).collect()))
+    moments.values_mut().copy_from_slice(&sums[Tally::moments().start(points.layout)..]);
+    Ok((sums[Tally::likelihood().start(points.layout)], moments))
 }
 
 /// eˣ for −9 ≤ x ≤ 0, within 1e-6. The shares of a point are normalised afterwards, so the error moves no weight away.
@@ -49,19 +77,33 @@ fn rough_exp<V: Real>(x: V) -> V {
 struct Expectation<'a>(PhantomData<&'a ()>);
 
 impl<'a> Stage for Expectation<'a> {
-    type Setting = Terms<'a>;
+    type First = Many<WeightedPoint>;
+    type Second = Nothing;
+    type Output = Tally;
+    /// Rows of [`Term`].
+    type Setting = &'a [f64];
     const FIXED_UP_TO: usize = 5;
 
+    /// It adds to what `out` holds.
     #[simd]
-    fn run<V: Real, D: Dim>(points: Normal<V, D>, _: &[V], terms: Terms<'a>, out: &mut [V]) {
-        let d = D::new(terms.dim);
-        let (n, row_len) = (d.get(), Terms::row_len(d.get()));
-        let count = terms.rows.len() / row_len;
-        let (mut u, mut values, mut near) = (Vector::zeros(d), Pooled::<V>::lanes(count), Vec::with_capacity(count));
-        for block in points.slots.chunks_exact(COORDINATES + n) {
-            let (weight, home, x) = (block[WEIGHT], as_scalars(&block[HOME..])[0] as usize, &block[COORDINATES..]);
+    fn run<V: Real, D: Dim>(
+        points: In<Many<WeightedPoint>, V, D>,
+        _: In<Nothing, V, D>,
+        terms: &'a [f64],
+        mut out: Out<Tally, V, D>,
+    ) {
+        let d = points.d;
+        let row_len = Term::slots(Layout::in_rows(d.get()));
+        let moment_slots = Moments::slots(Layout::of::<V, D>(d));
+        let mut u = Vector::zeros(d);
+        let mut values = Pooled::<V>::lanes(terms.len() / row_len);
+        let mut near = Vec::with_capacity(values.len());
+        for number in 0..points.count() {
+            let point = points.block(number);
+            let (weight, x) = (point.weight(), point.coordinates());
+            let home = as_scalars(&[point.home()])[0] as usize;
             let mut top = V::splat(-f64::MAX);
-            for (log, row) in values.iter_mut().zip(terms.rows.chunks_exact(row_len)) {
+            for (log, row) in values.iter_mut().zip(terms.chunks_exact(row_len)) {
                 *log = log_term(row, x, &mut u);
                 top = top.max(*log);
             }
@@ -75,17 +117,17 @@ impl<'a> Stage for Expectation<'a> {
                     near.push(term);
                 }
             }
-            out[0] = out[0].add_product(weight, top + total.ln());
+            *out.likelihood() = out.likelihood().add_product(weight, top + total.ln());
             let scale = weight * (1.0 - LOYALTY) / total;
             for &term in &near {
                 let share = values[term].mul_add(scale, weight * if term == home { LOYALTY } else { 0.0 });
-                log_term(&terms.rows[term * row_len..], x, &mut u);
-                let sums = &mut out[1 + term * row_len..][..row_len];
-                sums[0] += share;
-                for i in 0..n {
+                log_term(&terms[term * row_len..], x, &mut u);
+                let mut sums = Out::<Moments, V, D>::new(d, &mut out.moments()[term * moment_slots..][..moment_slots]);
+                *sums.weight() += share;
+                for i in 0..d.get() {
                     let moment = share * u[i];
-                    sums[1 + i] += moment;
-                    for (sum, &other) in sums[1 + n + triangle(i)..][..i + 1].iter_mut().zip(u.iter()) {
+                    sums.first()[i] += moment;
+                    for (sum, &other) in sums.second()[triangle(i)..][..i + 1].iter_mut().zip(u.iter()) {
                         *sum = sum.add_product(moment, other);
                     }
                 }

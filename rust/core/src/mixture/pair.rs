@@ -1,15 +1,15 @@
 //! Merging two components, and the integral of their product.
 
-use super::table::Slots;
-use crate::linalg::{Matrix, Reflector, Vector, dot, solve_lower, sum};
-use crate::prepared::{Normal, Stage};
+use super::component::Component;
+use crate::linalg::{Matrix, Reflector, Vector, dot, solve_lower};
 use crate::simd::{Dim, Elementary, Mask, Real, simd};
+use crate::stage::{In, Out, Stage, triangle};
 
 /// This many ratios of pivots are multiplied before a logarithm is taken.
 const PIVOTS_PER_LOG: usize = 4;
 
 /// w·N(μ, LLᵀ) in each lane.
-pub(super) struct Component<V: Real, D: Dim> {
+pub(super) struct Weighted<V: Real, D: Dim> {
     pub weight: V,
     /// log det L
     pub half_log_det: V,
@@ -17,51 +17,48 @@ pub(super) struct Component<V: Real, D: Dim> {
     pub factor: Matrix<V, D>,
 }
 
-impl<V: Real, D: Dim> Component<V, D> {
+impl<V: Real, D: Dim> Weighted<V, D> {
+    /// The first record in the chosen lanes, and the second in the others.
     #[inline(always)]
-    pub fn read(d: D, slot: impl Fn(usize) -> V) -> Self {
+    fn select(chosen: V::Mask, a: In<Component, V, D>, b: In<Component, V, D>) -> Self {
+        let (means, factors) = ([a.mean(), b.mean()], [a.factor(), b.factor()]);
         Self {
-            weight: slot(Slots::WEIGHT),
-            half_log_det: slot(Slots::HALF_LOG_DET),
+            weight: chosen.select(a.weight(), b.weight()),
+            half_log_det: chosen.select(a.half_log_det(), b.half_log_det()),
             mean: Vector::from_fn(
-                d,
+                a.d,
                 #[inline(always)]
-                |i| slot(Slots::MEAN + i),
+                |i| chosen.select(means[0][i], means[1][i]),
             ),
             factor: Matrix::lower_from_fn(
-                d,
+                a.d,
                 #[inline(always)]
-                |i, j| slot(Slots(d.get()).factor(i, j)),
+                |i, j| chosen.select(factors[0][triangle(i) + j], factors[1][triangle(i) + j]),
             ),
         }
     }
 
+    #[inline(always)]
+    pub fn read(record: In<Component, V, D>) -> Self {
+        Self::select(V::Mask::splat(true), record, record)
+    }
+
     /// Two records, the heavier first in each lane.
     #[inline(always)]
-    pub fn by_weight(d: D, a: &[V], b: &[V]) -> (Self, Self) {
-        let count = Slots(d.get()).count();
-        let (a, b) = (&a[..count], &b[..count]);
-        let keep = a[Slots::WEIGHT].ge(b[Slots::WEIGHT]);
-        let heavy = Self::read(
-            d,
-            #[inline(always)]
-            |slot| keep.select(a[slot], b[slot]),
-        );
-        let light = Self::read(
-            d,
-            #[inline(always)]
-            |slot| keep.select(b[slot], a[slot]),
-        );
-        (heavy, light)
+    pub fn by_weight(a: In<Component, V, D>, b: In<Component, V, D>) -> (Self, Self) {
+        let in_order = a.weight().ge(b.weight());
+        (Self::select(in_order, a, b), Self::select(in_order, b, a))
     }
 
     /// The merge with a component that weighs `ratio` times as much, and the rise in log det L. With `ratio` at most
     /// 1, the error in that rise is a few roundings of `ratio`, however small that is.
     #[inline(always)]
     pub fn merged(&self, other: &Self, ratio: V) -> (Self, V) {
-        let (d, kept) = (self.mean.d, (ratio + 1.0).recip());
-        let (root, moved) = (ratio.sqrt(), ratio * kept);
-        let (offset, lever, shrink) = (self.offset(other), moved.sqrt(), kept.sqrt());
+        let d = self.mean.d;
+        let kept = (ratio + 1.0).recip();
+        let moved = ratio * kept;
+        let (root, lever, shrink) = (ratio.sqrt(), moved.sqrt(), kept.sqrt());
+        let offset = self.offset(other);
         // Σ/kept = Σ₀ + ratio·Σ₁ + moved·δδᵀ
         let mut factor = Matrix::lower_from_fn(d, |i, j| self.factor[(i, j)]);
         let extra = Matrix::lower_from_fn(d, |i, j| other.factor[(i, j)] * root);
@@ -146,22 +143,16 @@ fn clear_row<V: Real, D: Dim>(i: usize, l: &mut Matrix<V, D>, e: &mut Matrix<V, 
 pub(super) struct Merge;
 
 impl Stage for Merge {
+    type First = Component;
+    type Second = Component;
+    type Output = Component;
     type Setting = ();
     const FIXED_UP_TO: usize = 4;
 
     #[simd]
-    fn run<V: Real, D: Dim>(a: Normal<V, D>, b: &[V], (): (), out: &mut [V]) {
-        let (slots, (heavy, light)) = (Slots(a.d.get()), Component::by_weight(a.d, a.slots, b));
+    fn run<V: Real, D: Dim>(a: In<Component, V, D>, b: In<Component, V, D>, (): (), mut out: Out<Component, V, D>) {
+        let (heavy, light) = Weighted::by_weight(a, b);
         let merged = heavy.merged(&light, light.weight / heavy.weight).0;
-        out[Slots::WEIGHT] = merged.weight;
-        out[Slots::HALF_LOG_DET] = merged.half_log_det;
-        for i in 0..slots.0 {
-            let row = &merged.factor.row(i)[..=i];
-            out[Slots::MEAN + i] = merged.mean[i];
-            out[slots.sharpness(i)] = sum(0..i + 1, |j| row[j].square()).recip();
-            for j in 0..=i {
-                out[slots.factor(i, j)] = row[j];
-            }
-        }
+        out.set(merged.weight, merged.half_log_det, &merged.mean, merged.factor.lower());
     }
 }

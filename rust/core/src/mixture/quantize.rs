@@ -1,8 +1,10 @@
 //! One codebook for many mixtures.
 
-use super::{Method, Mixture};
+use super::method::Method;
+use super::model::Mixture;
+use super::simplify::SimplifyOptions;
 use crate::error::require;
-use crate::{Gaussians, Result, Runtime, kcenter, memory};
+use crate::{Gaussians, KCenterOptions, Result, Runtime, kcenter, memory};
 
 /// Mixtures that share their components.
 #[derive(Clone, Debug)]
@@ -28,11 +30,17 @@ pub struct Quantized {
 ///
 /// let a = Mixture::new(&[0.25, 0.75], Gaussians::new(1, &[0.0, 10.0], &[1.0])?)?;
 /// let b = Mixture::new(&[1.0], Gaussians::new(1, &[10.5], &[1.0])?)?;
-/// let quantized = quantize(&[a, b], 2, Method::default(), 0, &Runtime::new())?;
+/// let quantized = quantize(&[a, b], 2, Method::default(), Default::default(), &Runtime::new())?;
 /// assert_eq!(quantized.weights, [0.25, 0.75, 0.0, 1.0]);
 /// # Ok::<(), gaussgeo::Error>(())
 /// ```
-pub fn quantize(mixtures: &[Mixture], k: usize, method: Method, seed: u64, runtime: &Runtime) -> Result<Quantized> {
+pub fn quantize(
+    mixtures: &[Mixture],
+    k: usize,
+    method: Method,
+    options: SimplifyOptions,
+    runtime: &Runtime,
+) -> Result<Quantized> {
     require!(!mixtures.is_empty(), "expected at least one mixture to quantize");
     runtime.run(|| {
         let components = Gaussians::concatenate(&memory::collect(mixtures.iter().map(Mixture::components)), runtime)?;
@@ -41,11 +49,11 @@ pub fn quantize(mixtures: &[Mixture], k: usize, method: Method, seed: u64, runti
             if let Method::Merge { cost, .. } = method { Method::Merge { cost, refine: false } } else { method };
         let (codebook, labels, radius) = match method {
             Method::KCenter(metric) if (1..pool.len()).contains(&k) => {
-                let clustering = kcenter(&pool.components, k, metric, seed, runtime)?;
+                let clustering = kcenter(&pool.components, k, metric, KCenterOptions { seed: options.seed }, runtime)?;
                 (clustering.centers, clustering.labels, Some(clustering.cost))
             }
             _ => {
-                let simplified = pool.simplify(k, method, seed, runtime)?;
+                let simplified = pool.simplify(k, method, options, runtime)?;
                 (simplified.mixture.components, simplified.labels, matches!(method, Method::KCenter(_)).then_some(0.0))
             }
         };

@@ -3,11 +3,14 @@
 use std::borrow::Cow;
 
 use super::cells::Cells;
+use super::component::{Component, Weigh, tabulate};
+use super::costs::MergeCost;
 use super::greedy::{Greedy, Merger, Step};
-use super::table::{Records, Slots};
-use super::{MergeCost, Mixture, Simplified};
+use super::model::Mixture;
+use super::simplified::Simplified;
 use crate::error::require;
 use crate::runtime::{foresee, map};
+use crate::stage::Rows;
 use crate::{Result, Runtime, memory};
 
 /// Shares are raised to this, so that weightless components merge first, yet with partners that resemble them.
@@ -52,10 +55,7 @@ impl Mixture<'_> {
     pub fn merge_tree(&self, cost: MergeCost, search: MergeSearch, runtime: &Runtime) -> Result<MergeTree<'_>> {
         require!(u32::try_from(self.len()).is_ok(), "expected fewer than 2³² components, not {}", self.len());
         runtime.run(|| {
-            let mut records = Records::new(self, "components")?;
-            for row in records.values.chunks_mut(records.slots.count()) {
-                row[Slots::WEIGHT] = row[Slots::WEIGHT].max(LEAST_SHARE);
-            }
+            let records = tabulate::<Weigh>(self, "components", |index| self.share(index).max(LEAST_SHARE))?;
             foresee(self.len() - 1);
             let steps = in_greedy_order(merge_all(records, cost, search)?);
             let mut nodes = memory::collect(0..self.len());
@@ -70,8 +70,9 @@ impl Mixture<'_> {
 }
 
 /// Rounds of exact merging within cells. One limit on the cost holds for all the cells of a round.
-fn merge_all(mut records: Records, cost: MergeCost, search: MergeSearch) -> Result<Vec<Step>> {
-    let (d, merger) = (records.slots.0, Merger::new(cost, records.slots.0)?);
+fn merge_all(mut records: Rows<Component>, cost: MergeCost, search: MergeSearch) -> Result<Vec<Step>> {
+    let d = records.layout.dim;
+    let merger = Merger::new(cost, d)?;
     // The squared error takes longer, and has no bound that rules out distant partners.
     let (cell_len, affordable) = if cost == MergeCost::Kl { (256, 32_768 / d) } else { (128, 8192 / d) };
     let exact_len = match search {
@@ -79,12 +80,12 @@ fn merge_all(mut records: Records, cost: MergeCost, search: MergeSearch) -> Resu
         MergeSearch::Exact => usize::MAX,
         MergeSearch::Local => cell_len,
     };
-    let (mut names, mut steps) = (memory::collect(0..records.len()), Vec::new());
+    let (mut names, mut steps) = (memory::collect(0..records.len), Vec::new());
     memory::reserve(&mut steps, names.len());
     let (mut turn, mut refused) = (0, REFUSED);
     while names.len() > 1 {
         let last = names.len() <= exact_len;
-        let tree = Cells::new(&records, &memory::collect(0..names.len()), merger.width(), turn)?;
+        let tree = Cells::new(&records, &memory::collect(0..names.len()), merger.layout.width, turn)?;
         let cells = tree.up_to(if last { usize::MAX } else { cell_len });
         let cells = map(cells.into_iter(), |cell| Ok(lightest_first(&records, cell)))?;
         let mut sets = map(cells.iter(), |cell| Greedy::new(merger, &records, cell))?;
@@ -101,7 +102,7 @@ fn merge_all(mut records: Records, cost: MergeCost, search: MergeSearch) -> Resu
 
         let mut left = Vec::new();
         memory::reserve(&mut left, names.len());
-        records.values.clear();
+        records.resize(0);
         for ((set, cell), merged) in sets.into_iter().zip(cells).zip(merged) {
             let name = |member: usize| names[cell[member]];
             steps.extend(merged.iter().map(|&step| Step {
@@ -109,7 +110,7 @@ fn merge_all(mut records: Records, cost: MergeCost, search: MergeSearch) -> Resu
                 absorbed: name(step.absorbed),
                 ..step
             }));
-            left.extend(set.survivors(&mut records.values).into_iter().map(name));
+            left.extend(set.survivors(&mut records).into_iter().map(name));
         }
         // Rounds that achieve little grow bolder, which bounds their number.
         refused = if 8 * left.len() > 7 * names.len() { refused / 2.0 } else { REFUSED };
@@ -120,8 +121,8 @@ fn merge_all(mut records: Records, cost: MergeCost, search: MergeSearch) -> Resu
 
 /// Sorts by powers of four in the weight, and keeps the spatial order within those. Light components then make the
 /// offers, rather than many heavy ones bidding for the lightest, and the lanes of a block have similar bounds.
-fn lightest_first(records: &Records, cell: &[usize]) -> Vec<usize> {
-    let band = |member: usize| records.row(member)[Slots::WEIGHT].to_bits() >> f64::MANTISSA_DIGITS;
+fn lightest_first(records: &Rows<Component>, cell: &[usize]) -> Vec<usize> {
+    let band = |member: usize| records.lane(member).get(Component::weight()).to_bits() >> f64::MANTISSA_DIGITS;
     let mut keys = memory::collect(cell.iter().enumerate().map(|(place, &member)| (band(member), place)));
     keys.sort_unstable();
     memory::collect(keys.iter().map(|&(_, place)| cell[place]))

@@ -2,16 +2,20 @@
 //!
 //! Its coordinates are the means. Where those say little, the deviations and the distances to a few pivots join them.
 
-use super::bounds::ByPivots;
-use super::order::sort_into_cells;
-use super::tree::FAN;
-use crate::batch::{Kernel, Strip};
-use crate::prepared::{Blocks, Routine};
+use crate::batch::{Evaluator, Kernel, Strip};
+use crate::cover::Cover;
+use crate::gaussians::Argument;
+use crate::kd_order::sort_into_cells;
+use crate::metric::Definition;
+use crate::metric::bounds::PIVOTS;
+use crate::prepared::Normal;
 use crate::quantile::quantile;
 use crate::runtime::{for_each, map, ranges, task_len};
-use crate::{Gaussians, Metric, Result, memory};
+use crate::stage::Blocks;
+use crate::{Error, Result, memory};
 
-pub(super) const PIVOTS: usize = 12;
+/// The children of a node.
+pub(super) const FAN: usize = 16;
 /// Means say little when random pairs are nearer than this in square, in units of a typical covariance,
 const CROWDED: f64 = 8.0;
 /// or when a tenth of them have [`CROWD`] others nearer than this.
@@ -21,15 +25,6 @@ const CROWD: usize = 128;
 const WIDE: f64 = 100.0;
 /// How many Gaussians the scales and the pivots are chosen from.
 const SAMPLE: usize = 256;
-
-/// A metric with the triangle inequality from which this one can be bounded below.
-pub(super) fn pivot_metric(metric: Metric) -> Metric {
-    match metric {
-        Metric::Hilbert | Metric::Wasserstein => metric,
-        Metric::Bhattacharyya | Metric::Hellinger => Metric::Hellinger,
-        _ => Metric::CalvoOller,
-    }
-}
 
 pub(super) struct Arrangement {
     pub order: Vec<usize>,
@@ -48,9 +43,10 @@ pub(super) fn order(
     dim: usize,
     coordinate: impl Fn(usize, usize) -> f64 + Sync,
 ) -> Result<Vec<usize>> {
-    let (mut points, step) =
-        (memory::zeros::<f64>(len * dim), memory::whole_pages(task_len(4.0 * dim as f64), len, dim));
-    let (mut keyed, mut order) = (memory::zeros::<(f64, usize)>(len), memory::zeros(len));
+    let mut points = memory::zeros::<f64>(len * dim);
+    let step = memory::whole_pages(task_len(4.0 * dim as f64), len, dim);
+    let mut keyed = memory::zeros::<(f64, usize)>(len);
+    let mut order = memory::zeros(len);
     let (ordinary, last) = keyed.split_at_mut(len - apart.len());
     last.iter_mut().zip(apart).for_each(|(entry, &index)| entry.1 = index);
     for_each(ranges(len, step).zip(points.chunks_mut(step * dim)), |(task, points)| {
@@ -73,17 +69,19 @@ pub(super) fn order(
 }
 
 impl Arrangement {
-    pub fn new(kernel: &Kernel, metric: Metric, data: &Gaussians) -> Result<Self> {
-        let (preparer, n, d, has_units) = (kernel.preparer, data.len(), data.dim(), metric == Metric::Wasserstein);
-        let (mut deviations, step) = (memory::zeros::<f64>(n * d), preparer.task_len(0.0));
-        let outcome = for_each(ranges(n, step).zip(deviations.chunks_mut(step * d)), |(part, out)| {
+    pub fn new(kernel: &Kernel, metric: &'static Definition, data: Argument) -> Result<Self> {
+        let preparer = kernel.preparer;
+        let (n, d) = (data.len(), data.dim());
+        let has_units = metric.has_units;
+        let mut deviations = memory::zeros::<f64>(n * d);
+        let step = preparer.task_len(0.0);
+        for_each(ranges(n, step).zip(deviations.chunks_mut(step * d)), |(part, out)| {
             let prepared = preparer.paired(data, part)?;
             for (index, out) in out.chunks_mut(d).enumerate() {
-                (0..d).for_each(|axis| out[axis] = prepared.deviation(preparer.layout, index, axis));
+                (0..d).for_each(|axis| out[axis] = prepared.lane(index).deviation(axis));
             }
             Ok(())
-        });
-        preparer.explain(outcome, &[(data, "data")])?;
+        })?;
 
         let sample: Vec<usize> = (0..n.min(SAMPLE)).map(|k| k * n / n.min(SAMPLE)).collect();
         let typical: Vec<f64> =
@@ -106,9 +104,9 @@ impl Arrangement {
             return Ok(Self { order: by_means, scales, pivots: None, to_pivots: Vec::new() });
         }
 
-        let pivots = Pivots::choose(metric, &data.pick(sample.into_iter()))?;
-        let (mut to_pivots, step) =
-            (memory::zeros::<f64>(n * PIVOTS), preparer.task_len(PIVOTS as f64 * pivots.kernel.nanoseconds()));
+        let pivots = Pivots::choose(metric.pivots, data.pick(sample.into_iter()).named(data.name))?;
+        let mut to_pivots = memory::zeros::<f64>(n * PIVOTS);
+        let step = preparer.task_len(PIVOTS as f64 * pivots.kernel.nanoseconds());
         for_each(ranges(n, step).zip(to_pivots.chunks_mut(step * PIVOTS)), |(part, out)| {
             let distances = pivots.measure(data, part.len(), |k| part.start + k)?;
             out.iter_mut().enumerate().for_each(|(k, out)| *out = distances[k % PIVOTS * part.len() + k / PIVOTS]);
@@ -126,25 +124,28 @@ impl Arrangement {
 
 pub(super) struct Pivots {
     kernel: Kernel,
-    prepared: Blocks,
-    pub bound: Routine<Metric>,
+    prepared: Blocks<Normal>,
 }
 
 impl Pivots {
     /// Farthest first, which puts them on the outside of the data.
-    fn choose(metric: Metric, sample: &Gaussians) -> Result<Self> {
-        let kernel = Kernel::of(pivot_metric(metric), sample.dim())?;
-        let chosen = crate::cluster::farthest_first(sample, PIVOTS, pivot_metric(metric), 0)?;
-        let prepared = kernel.preparer.many(sample, "data", PIVOTS, |k| chosen[k])?;
-        Ok(Self { kernel, prepared, bound: Routine::new::<ByPivots>(kernel.preparer.backend) })
+    fn choose(metric: &'static Definition, sample: Argument) -> Result<Self> {
+        let Cover { kernel, centers, .. } = Cover::new(sample, metric)?.farthest_first(PIVOTS, 0)?;
+        Ok(Self { kernel, prepared: kernel.preparer.many(sample, PIVOTS, |k| centers[k])? })
     }
 
     /// The distances from each pivot, in turn, to the Gaussians `index(0..len)`.
-    pub fn measure(&self, gaussians: &Gaussians, len: usize, index: impl Fn(usize) -> usize) -> Result<Vec<f64>> {
-        let (columns, mut distances) = (self.kernel.preparer.some(gaussians, len, &index)?, vec![0.0; PIVOTS * len]);
+    pub fn measure(&self, gaussians: Argument, len: usize, index: impl Fn(usize) -> usize) -> Result<Vec<f64>> {
+        let columns = self.kernel.preparer.some(gaussians, len, &index)?;
+        let mut distances = vec![0.0; PIVOTS * len];
         let mut strips: Vec<_> = Strip::rows(&mut distances, len).collect();
-        let outcome = self.kernel.evaluator().fill(&self.prepared, &columns, false, &mut strips);
-        outcome.map_err(|failure| failure.named(index(failure.pair.1)))?;
+        Evaluator::new(&self.kernel).fill(&self.prepared, &columns, false, &mut strips).map_err(|failure| {
+            let name = gaussians.name;
+            Error::out_of_range(format!(
+                "{name}[{}] is too far from the data for double precision",
+                index(failure.pair.1)
+            ))
+        })?;
         Ok(distances)
     }
 }

@@ -1,15 +1,17 @@
 //! The walk through the tree: nearest branch first, with exact distances a full vector at a time.
 
-use super::arrange::PIVOTS;
-use super::bounds::Reach;
+use super::arrange::FAN;
+use super::data::Data;
 use super::found::{Found, Wanted};
-use super::tree::{FAN, Tree};
-use super::{NeighborIndex, Part};
+use super::results::Part;
+use super::tree::Tree;
+use crate::Result;
 use crate::batch::{Evaluator, Gatherer, Kernel, Outcome};
-use crate::prepared::{Blocks, Routine};
+use crate::gaussians::Argument;
+use crate::metric::bounds::{PIVOTS, Reach, ToPivots};
+use crate::prepared::Normal;
 use crate::runtime::{advance, checkpoint};
-use crate::simd::Pooled;
-use crate::{Gaussians, Metric, Result};
+use crate::stage::{Blocks, Record, Routine, Source, Value};
 
 /// A node or a Gaussian, with a lower bound on its distance.
 #[derive(Clone, Copy)]
@@ -20,7 +22,7 @@ struct Candidate {
 }
 
 pub(super) struct Searcher<'a> {
-    index: &'a NeighborIndex,
+    data: &'a Data,
     tree: &'a Tree,
     evaluator: Evaluator<'a>,
     found: Found,
@@ -30,57 +32,60 @@ pub(super) struct Searcher<'a> {
     /// How many of those waiting have been screened.
     screened: usize,
     pairs: Vec<(usize, usize)>,
-    bounds: [Pooled<f64>; 2],
+    bounds: [Blocks<Value>; 2],
     /// Roughly what the work so far has taken.
     nanoseconds: f64,
 }
 
 /// The bounds on the children of one node.
-fn bound_children<T: Copy>(
-    routine: &Routine<T>,
+fn bound_children<Q: Record, N: Record, T: Copy>(
+    routine: &Routine<Q, N, Value, T>,
     setting: T,
-    query: &[f64],
-    nodes: &Blocks,
+    query: Source<Q>,
+    nodes: &Blocks<N>,
     parent: usize,
-    out: &mut [f64],
+    out: &mut Blocks<Value>,
 ) {
-    let shift = nodes.width.trailing_zeros();
-    let blocks = (parent * FAN) >> shift..((nodes.len.min((parent + 1) * FAN) - 1) >> shift) + 1;
-    let out = &mut out[..blocks.len() << shift];
-    routine.repeatedly(setting, blocks.len(), [query, nodes.blocks(blocks)], [0, nodes.slots], out);
+    let children = parent * FAN..nodes.len.min((parent + 1) * FAN);
+    routine.repeatedly(nodes.layout.blocks_for(children.len()), query, nodes.covering(children), setting, out);
 }
 
 impl<'a> Searcher<'a> {
-    pub fn new(index: &'a NeighborIndex, tree: &'a Tree, wanted: Wanted) -> Self {
+    pub fn new(data: &'a Data, tree: &'a Tree, wanted: Wanted) -> Self {
         Self {
-            index,
+            data,
             tree,
-            evaluator: index.kernel.evaluator(),
+            evaluator: Evaluator::new(&data.kernel),
             found: Found::new(wanted),
-            reach: Reach::new(index.metric, wanted.radius),
+            reach: (data.metric.bounds.reach)(wanted.radius),
             branches: Vec::new(),
             waiting: Vec::new(),
             screened: 0,
             pairs: Vec::new(),
-            bounds: [FAN; 2].map(Pooled::doubles),
+            bounds: [FAN; 2].map(|len| Blocks::unset(len, data.prepared.layout)),
             nanoseconds: 0.0,
         }
     }
 
     /// The neighbours of the chosen queries, and roughly how long they took to find.
-    pub fn run(mut self, queries: &Gaussians, chosen: &[usize]) -> Result<(Part, f64)> {
-        let (preparer, len) = (self.index.kernel.preparer, chosen.len());
+    pub fn run(mut self, queries: Argument, chosen: &[usize]) -> Result<(Part, f64)> {
+        let preparer = self.data.kernel.preparer;
+        let len = chosen.len();
         let prepared = preparer.some(queries, len, |k| chosen[k])?;
-        let to_pivots =
+        let distances =
             self.tree.pivots.as_ref().map(|pivots| pivots.measure(queries, len, |k| chosen[k])).transpose()?;
-        let (mut gatherer, mut shell) = (Gatherer::everything(&preparer), Pooled::doubles(PIVOTS * prepared.width));
-        let (mut part, mut screener) = (Part::default(), self.index.screen.as_ref().map(Kernel::evaluator));
+        let mut gatherer = Gatherer::for_any_stage(preparer.backend, preparer.needs);
+        let mut to_pivots = Blocks::unset(1, preparer.layout);
+        let mut screener = self.data.screen.as_ref().map(Evaluator::new);
+        let mut part = Part::default();
         for k in 0..len {
-            for (p, lanes) in shell.chunks_mut(prepared.width).enumerate() {
-                lanes.fill(to_pivots.as_ref().map_or(0.0, |distances| distances[p * len + k]));
+            if let Some(distances) = &distances {
+                let own: [f64; PIVOTS] = std::array::from_fn(|pivot| distances[pivot * len + k]);
+                to_pivots.put_everywhere(ToPivots::distances(), &own);
             }
-            let query = Query { set: &prepared, place: k, spread: gatherer.spread(&prepared, k), shell: &shell };
-            self.answer(&query, screener.as_mut()).map_err(|failure| self.index.failed(&failure, chosen[k]))?;
+            let repeated = gatherer.in_every_lane(&prepared, k);
+            let query = Query { set: &prepared, place: k, repeated, to_pivots: to_pivots.first_block() };
+            self.answer(&query, screener.as_mut()).map_err(|failure| self.data.failed(&failure, chosen[k]))?;
             part.push(&mut self.found);
         }
         advance(len);
@@ -89,7 +94,7 @@ impl<'a> Searcher<'a> {
 
     fn answer(&mut self, query: &Query, mut screener: Option<&mut Evaluator>) -> Outcome {
         self.found.clear();
-        self.reach = Reach::new(self.index.metric, self.found.limit.0);
+        self.reach = (self.data.metric.bounds.reach)(self.found.limit.0);
         self.branches.push(Candidate { bound: 0.0, level: self.tree.levels.len() as u32, place: 0 });
         let mut visits = 0_u32;
         // Costly distances wait longer, so that the best of more candidates are the ones that are solved.
@@ -121,36 +126,36 @@ impl<'a> Searcher<'a> {
     }
 
     fn expand(&mut self, query: &Query, node: Candidate) {
-        let (tree, metric, height) = (self.tree, self.index.metric, node.level - 1);
-        let (level, d) = (&tree.levels[height as usize], self.index.kernel.preparer.backend.dim as f64);
-        let (first, radius) = (node.place * FAN, self.reach.radius);
+        let tree = self.tree;
+        let height = node.level - 1;
+        let level = &tree.levels[height as usize];
+        let d = self.data.kernel.dim() as f64;
+        let first = node.place * FAN;
         let count = FAN.min(level.first_index.len() - first);
+        let radius = self.reach.radius;
         let [bounds, by_pivots] = &mut self.bounds;
-        if let Some(pivots) = &tree.pivots {
-            bound_children(&pivots.bound, metric, query.shell, &level.shells, node.place, by_pivots);
+        if tree.pivots.is_some() {
+            bound_children(&tree.by_pivots, (), query.to_pivots, &level.shells, node.place, by_pivots);
             self.nanoseconds += 30.0;
-            if by_pivots[..count].iter().all(|&bound| bound > radius) {
+            if by_pivots.values()[..count].iter().all(|&bound| bound > radius) {
                 return;
             }
         }
         if height > 0 {
-            bound_children(&tree.to_boxes, metric, query.spread, &level.boxes, node.place, bounds);
+            bound_children(&tree.to_regions, (), query.repeated, &level.regions, node.place, bounds);
         } else {
-            bound_children(&tree.to_gaussians, self.reach, query.spread, &self.index.data, node.place, bounds);
+            bound_children(&tree.to_gaussians, self.reach, query.repeated, &self.data.prepared, node.place, bounds);
         }
         self.nanoseconds += 30.0 + 3.0 * d * d;
+        let bounds = bounds.values_mut();
         if tree.pivots.is_some() {
-            bounds.iter_mut().zip(by_pivots.iter()).for_each(|(bound, &other)| *bound = bound.max(other));
+            bounds.iter_mut().zip(by_pivots.values()).for_each(|(bound, &other)| *bound = bound.max(other));
         }
         let mut within =
             bounds[..count].iter().enumerate().fold(0_u32, |bits, (k, &bound)| bits | u32::from(bound <= radius) << k);
         if height == 0 && bounds[0].is_finite() {
-            self.nanoseconds += match metric {
-                Metric::Hilbert | Metric::CalvoOller | Metric::FisherRao => 2.0 * d * d * d,
-                Metric::Wasserstein => 0.0,
-                // The bound on a divergence is the divergence itself.
-                _ => count as f64 * self.index.kernel.nanoseconds(),
-            };
+            self.nanoseconds +=
+                (self.data.metric.bounds.leaf_nanoseconds)(d, count as f64 * self.data.kernel.nanoseconds());
         }
         let list = if height > 0 { &mut self.branches } else { &mut self.waiting };
         let start = list.len();
@@ -167,35 +172,37 @@ impl<'a> Searcher<'a> {
 
     /// Measures the most promising of the waiting Gaussians, and drops those that are then out of reach.
     fn measure_best(&mut self, query: &Query, screener: Option<&mut Evaluator>) -> Outcome {
-        let (index, mut distances) = (self.index, [0.0; FAN]);
+        let data = self.data;
+        let mut distances = [0.0; FAN];
         if let Some(screener) = screener.filter(|_| self.waiting.len() > FAN) {
             for candidates in self.waiting[self.screened..].chunks_mut(FAN) {
                 self.pairs.clear();
                 self.pairs.extend(candidates.iter().map(|candidate| (query.place, candidate.place)));
-                screener.pairs(query.set, &index.data, &self.pairs, &mut distances[..candidates.len()])?;
+                screener.pairs(query.set, &data.prepared, &self.pairs, &mut distances[..candidates.len()])?;
                 candidates
                     .iter_mut()
                     .zip(distances)
                     .for_each(|(candidate, lower)| candidate.bound = candidate.bound.max(lower * (1.0 - 1e-6)));
-                self.nanoseconds += FAN as f64 * index.screen.as_ref().map_or(0.0, Kernel::gathered_nanoseconds);
+                self.nanoseconds += FAN as f64 * data.screen.as_ref().map_or(0.0, Kernel::gathered_nanoseconds);
             }
             self.drop_distant();
         }
-        let (all_screened, rest) = (self.waiting.len() > FAN, self.waiting.len().saturating_sub(FAN));
+        let all_screened = self.waiting.len() > FAN;
+        let rest = self.waiting.len().saturating_sub(FAN);
         if rest > 0 {
             self.waiting.select_nth_unstable_by_key(rest, |candidate| std::cmp::Reverse(candidate.bound.to_bits()));
         }
         self.pairs.clear();
         self.pairs.extend(self.waiting.drain(rest..).map(|candidate| (query.place, candidate.place)));
-        self.evaluator.pairs(query.set, &index.data, &self.pairs, &mut distances[..self.pairs.len()])?;
-        self.nanoseconds += FAN as f64 * index.kernel.gathered_nanoseconds();
+        self.evaluator.pairs(query.set, &data.prepared, &self.pairs, &mut distances[..self.pairs.len()])?;
+        self.nanoseconds += FAN as f64 * data.kernel.gathered_nanoseconds();
         let limit = self.found.limit.0;
         self.pairs
             .iter()
             .zip(distances)
-            .for_each(|(&(_, place), distance)| self.found.offer(distance, index.order[place]));
+            .for_each(|(&(_, place), distance)| self.found.offer(distance, data.order[place]));
         if self.found.limit.0 < limit {
-            self.reach = Reach::new(index.metric, self.found.limit.0);
+            self.reach = (data.metric.bounds.reach)(self.found.limit.0);
         }
         self.drop_distant();
         self.screened = if all_screened { self.waiting.len() } else { 0 };
@@ -210,10 +217,10 @@ impl<'a> Searcher<'a> {
 }
 
 struct Query<'a> {
-    set: &'a Blocks,
+    set: &'a Blocks<Normal>,
     place: usize,
     /// The query in every lane.
-    spread: &'a [f64],
+    repeated: Source<'a, Normal>,
     /// Its distance to each pivot, in every lane.
-    shell: &'a [f64],
+    to_pivots: Source<'a, ToPivots>,
 }

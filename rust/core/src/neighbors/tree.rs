@@ -1,20 +1,24 @@
 //! A k-d tree whose nodes have as many children as a vector has lanes, so that one call bounds them all.
 
-use super::arrange::{Arrangement, PIVOTS, Pivots, order};
-use super::bounds::{BOX_SLOTS, Reach, ToBoxes, ToGaussians};
+use super::arrange::{Arrangement, FAN, Pivots, order};
 use crate::batch::Kernel;
-use crate::prepared::{Blocks, Layout, Routine};
+use crate::gaussians::Argument;
+use crate::metric::Definition;
+use crate::metric::bounds::{PIVOTS, Reach, Region, Shell, ToPivots};
+use crate::prepared::Normal;
 use crate::runtime::for_each;
-use crate::{Gaussians, Metric, Result, memory};
+use crate::stage::{Blocks, Field, Layout, Record, Routine, Value};
+use crate::{Gaussians, Result, memory};
 
-pub(super) const FAN: usize = 16;
+/// The blocks of nodes that one task encloses.
+const BLOCKS_PER_TASK: usize = 16;
 
 /// The nodes of one height. The children of node i are `FAN * i..FAN * (i + 1)` of the level below.
 pub(super) struct Level {
     /// Empty at the lowest level, whose nodes are the Gaussians.
-    pub boxes: Blocks,
-    /// The least and greatest distance to each pivot. Empty without pivots.
-    pub shells: Blocks,
+    pub regions: Blocks<Region>,
+    /// Empty without pivots.
+    pub shells: Blocks<Shell>,
     /// The least index below each node, which settles ties without a visit.
     pub first_index: Vec<usize>,
 }
@@ -22,43 +26,60 @@ pub(super) struct Level {
 pub(super) struct Tree {
     pub levels: Vec<Level>,
     pub pivots: Option<Pivots>,
-    pub to_gaussians: Routine<Reach>,
-    pub to_boxes: Routine<Metric>,
+    pub to_gaussians: Routine<Normal, Normal, Value, Reach>,
+    pub to_regions: Routine<Normal, Region, Value>,
+    pub by_pivots: Routine<ToPivots, Shell, Value>,
     /// What each coordinate of a mean is multiplied by, to be in units of the distance.
     scales: Vec<f64>,
 }
 
 impl Tree {
     /// The tree, the data prepared in its order, and that order.
-    pub fn build(kernel: &Kernel, metric: Metric, data: &Gaussians) -> Result<(Self, Blocks, Vec<usize>)> {
-        let (preparer, n, d) = (kernel.preparer, data.len(), data.dim());
+    pub fn build(
+        kernel: &Kernel,
+        metric: &'static Definition,
+        data: Argument,
+    ) -> Result<(Self, Blocks<Normal>, Vec<usize>)> {
         let Arrangement { order, scales, pivots, to_pivots } = Arrangement::new(kernel, metric, data)?;
-        let (prepared, extra) = (preparer.many(data, "data", n, |k| order[k])?, to_pivots.len() / n);
-        let point = |value: f64| (value, value);
-        let shell = |k: usize, pivot: usize| point(to_pivots[order[k] * PIVOTS + pivot]);
-        let own_box = |k: usize, side: usize| match (side / 2, side % 2) {
-            (axis, 0) => point(prepared.get(k, Layout::MEAN + axis)),
-            (axis, _) => point(prepared.deviation(preparer.layout, k, axis)),
+        let prepared = kernel.preparer.many(data, data.len(), |k| order[k])?;
+        let layout = prepared.layout;
+        let regions = Encloser {
+            layout,
+            ranges: [
+                (Region::least_mean(), Region::greatest_mean()),
+                (Region::least_deviation(), Region::greatest_deviation()),
+            ],
+            entries: layout.dim,
         };
-        let span = |blocks: &Blocks, k: usize, side: usize| (blocks.get(k, 2 * side), blocks.get(k, 2 * side + 1));
-        let width = kernel.width();
-        let (boxes, shells) = (enclose(0, 1, width, 0, shell)?, enclose(n, 1, width, 2 * extra, shell)?);
-        let mut levels = vec![Level { boxes, shells, first_index: memory::copy(&order) }];
+        let shells = Encloser { layout, ranges: [(Shell::least(), Shell::greatest())], entries: PIVOTS };
+
+        let mut levels = vec![Level {
+            regions: Blocks::unset(0, layout),
+            shells: shells
+                .around_points(to_pivots.len() / PIVOTS, 1, |k, pivot| [to_pivots[order[k] * PIVOTS + pivot]])?,
+            first_index: memory::copy(&order),
+        }];
         while let Some(below) = levels.last().filter(|level| level.first_index.len() > FAN) {
-            let len = below.first_index.len();
-            let boxes = match levels.len() {
-                1 => enclose(len, FAN, width, BOX_SLOTS * d, own_box)?,
-                _ => enclose(len, FAN, width, BOX_SLOTS * d, |k, side| span(&below.boxes, k, side))?,
+            let regions = match levels.len() {
+                1 => regions.around_points(data.len(), FAN, |k, axis| {
+                    [prepared.lane(k).entry(Normal::mean(), axis), prepared.lane(k).deviation(axis)]
+                })?,
+                _ => regions.around_nodes(&below.regions)?,
             };
-            let shells = enclose(len, FAN, width, 2 * extra, |k, side| span(&below.shells, k, side))?;
-            let first_index = memory::collect(
-                below.first_index.chunks(FAN).map(|group| group.iter().copied().fold(usize::MAX, usize::min)),
-            );
-            levels.push(Level { boxes, shells, first_index });
+            let groups = below.first_index.chunks(FAN);
+            let first_index = memory::collect(groups.map(|group| group.iter().copied().fold(usize::MAX, usize::min)));
+            levels.push(Level { regions, shells: shells.around_nodes(&below.shells)?, first_index });
         }
-        let (to_gaussians, to_boxes) =
-            (Routine::new::<ToGaussians>(preparer.backend), Routine::new::<ToBoxes>(preparer.backend));
-        Ok((Self { levels, pivots, to_gaussians, to_boxes, scales }, prepared, order))
+        let backend = kernel.preparer.backend;
+        let tree = Self {
+            levels,
+            pivots,
+            to_gaussians: (metric.bounds.to_gaussians)(backend),
+            to_regions: (metric.bounds.to_regions)(backend),
+            by_pivots: (metric.bounds.by_pivots)(backend),
+            scales,
+        };
+        Ok((tree, prepared, order))
     }
 
     /// An order in which each query visits much of what the last one left in the cache.
@@ -71,28 +92,58 @@ impl Tree {
     }
 }
 
-/// One record for each `group` of `len` items: each pair of slots has the least and the greatest of their spans.
-fn enclose(
-    len: usize,
-    group: usize,
-    width: usize,
-    slots: usize,
-    span: impl Fn(usize, usize) -> (f64, f64) + Sync,
-) -> Result<Blocks> {
-    let mut blocks = Blocks::unset(len.div_ceil(group), width, slots);
-    let (nodes, per_task) = (blocks.len, 16 * width);
-    for_each(blocks.values_mut().chunks_mut((per_task * slots).max(1)).enumerate(), |(task, values)| {
-        for (block, values) in values.chunks_mut(width * slots).enumerate() {
-            for lane in 0..width {
-                let node = (task * per_task + block * width + lane).min(nodes - 1);
-                for slot in (0..slots).step_by(2) {
-                    let members = (node * group..len.min((node + 1) * group)).map(|k| span(k, slot / 2));
-                    (values[slot * width + lane], values[(slot + 1) * width + lane]) = members
-                        .fold((f64::INFINITY, f64::NEG_INFINITY), |all, one| (all.0.min(one.0), all.1.max(one.1)));
+/// Makes records `R` that hold the least and the greatest of `N` kinds of value.
+struct Encloser<R, const N: usize> {
+    layout: Layout,
+    ranges: [(Field<R>, Field<R>); N],
+    /// The length of each field.
+    entries: usize,
+}
+
+impl<R: Record, const N: usize> Encloser<R, N> {
+    /// One record for each `group` of `len` items, which have the values `point(item, entry)`.
+    fn around_points(
+        &self,
+        len: usize,
+        group: usize,
+        point: impl Fn(usize, usize) -> [f64; N] + Sync,
+    ) -> Result<Blocks<R>> {
+        self.around(len, group, |item, entry| point(item, entry).map(|value| (value, value)))
+    }
+
+    fn around_nodes(&self, nodes: &Blocks<R>) -> Result<Blocks<R>> {
+        self.around(nodes.len, FAN, |node, entry| {
+            let node = nodes.lane(node);
+            self.ranges.map(|(least, greatest)| (node.entry(least, entry), node.entry(greatest, entry)))
+        })
+    }
+
+    fn around(
+        &self,
+        len: usize,
+        group: usize,
+        ranges: impl Fn(usize, usize) -> [(f64, f64); N] + Sync,
+    ) -> Result<Blocks<R>> {
+        let mut nodes = Blocks::unset(len.div_ceil(group), self.layout);
+        for_each(nodes.pieces(BLOCKS_PER_TASK * self.layout.width), |(places, mut piece)| {
+            for lane in 0..places.len().next_multiple_of(self.layout.width) {
+                let node = (places.start + lane).min(places.end - 1);
+                let mut record = piece.lane_mut(lane);
+                for entry in 0..self.entries {
+                    let mut hulls = [(f64::INFINITY, f64::NEG_INFINITY); N];
+                    for item in node * group..len.min((node + 1) * group) {
+                        for (hull, (low, high)) in hulls.iter_mut().zip(ranges(item, entry)) {
+                            *hull = (hull.0.min(low), hull.1.max(high));
+                        }
+                    }
+                    for ((least, greatest), (low, high)) in self.ranges.into_iter().zip(hulls) {
+                        record.set_entry(least, entry, low);
+                        record.set_entry(greatest, entry, high);
+                    }
                 }
             }
-        }
-        Ok(())
-    })?;
-    Ok(blocks)
+            Ok(())
+        })?;
+        Ok(nodes)
+    }
 }

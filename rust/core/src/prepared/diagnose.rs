@@ -1,18 +1,16 @@
 //! The slow path for Gaussians that failed the vectorised test: saying why, and factorising singular covariances.
 
 use super::factorize::{ASYMMETRY, LARGEST_VARIANCE};
+use crate::gaussians::{Argument, Form, Gaussians};
 use crate::runtime::checkpoint;
-use crate::{Defect, Error, Form, Gaussians, Result, memory};
+use crate::{Defect, Error, Result, memory};
 
 /// How far, as a correlation, a semidefinite matrix may seem indefinite after rounding to single precision.
 const INDEFINITE: f64 = 2e-5;
 
 /// The error for the invalid Gaussians at these indices, if there are any.
-pub(crate) fn report(
-    gaussians: &Gaussians,
-    argument: &'static str,
-    mut invalid: impl Iterator<Item = usize>,
-) -> Result<()> {
+pub(crate) fn report(argument: Argument, mut invalid: impl Iterator<Item = usize>) -> Result<()> {
+    let Argument { gaussians, name: argument } = argument;
     let Some(index) = invalid.next() else { return Ok(()) };
     let defect = surface_defect(gaussians, index).unwrap_or_else(|| {
         let singular =

@@ -1,9 +1,10 @@
 //! From a Gaussian as it was given to a [`Normal`], with the test of validity.
 
-use super::{Layout, Needs, Normal, Point, Stage};
-use crate::Form;
+use super::normal::{Needs, Normal, Point};
+use crate::gaussians::Form;
 use crate::linalg::{Matrix, Vector, cholesky, gram, invert_lower, sum, triangularize};
 use crate::simd::{Dim, Elementary, Real, simd};
+use crate::stage::{In, Nothing, Out, Stage};
 
 /// The largest difference between mirrored entries, as a correlation, that is put down to rounding.
 /// It is a few hundred roundings in single precision.
@@ -16,14 +17,23 @@ pub(super) const LARGEST_VARIANCE: f64 = 1e290;
 pub(super) struct Factorize;
 
 impl Stage for Factorize {
+    type First = Point;
+    type Second = Nothing;
+    type Output = Normal;
     type Setting = (Form, Needs);
     const FIXED_UP_TO: usize = 4;
     const WIDE: bool = true;
 
     #[simd]
-    fn run<V: Real, D: Dim>(input: Normal<V, D>, _: &[V], (form, needs): (Form, Needs), out: &mut [V]) {
-        let (d, n, layout) = (input.d, input.d.get(), Layout::of::<V, D>(input.d));
-        let Point { mean, matrix: given } = Point::read(d, input.slots);
+    fn run<V: Real, D: Dim>(
+        point: In<Point, V, D>,
+        _: In<Nothing, V, D>,
+        setting: (Form, Needs),
+        mut out: Out<Normal, V, D>,
+    ) {
+        let (form, needs) = setting;
+        let (d, n) = (point.d, point.d.get());
+        let (mean, given) = (point.mean(), point.matrix());
         let mut valid = sum(0..n, |i| mean[i].zero_or_nan()).eq(0.0);
         let mut factor;
         if form.is_factor() {
@@ -46,7 +56,7 @@ impl Stage for Factorize {
                 (entry + mirrored) * 0.5
             });
             if needs == Needs::Covariance {
-                factor.store(&mut out[layout.covariance()..]);
+                out.covariance().set(&factor);
             }
             valid = valid & cholesky(&mut factor);
             if form == Form::Precision {
@@ -73,13 +83,14 @@ impl Stage for Factorize {
             }
         }
 
-        Point::write(out, mean, &factor);
-        out[0] = V::zero().only_if(valid);
-        inverse.store(&mut out[layout.inverse()..]);
-        out[layout.half_log_det()] = V::ln_of_product(&Vector::from_fn(d, |i| factor[(i, i)]));
-        out[layout.trace()] = sum(0..n, |i| variances[i]);
+        *out.status() = V::zero().only_if(valid);
+        out.mean().copy_from_slice(mean);
+        out.factor().set(&factor);
+        out.inverse().set(&inverse);
+        *out.half_log_det() = V::ln_of_product(&Vector::from_fn(d, |i| factor[(i, i)]));
+        *out.trace() = sum(0..n, |i| variances[i]);
         if needs == Needs::Covariance && form != Form::Covariance {
-            gram(factor.lower()).store(&mut out[layout.covariance()..]);
+            out.covariance().set(&gram(factor.lower()));
         }
     }
 }

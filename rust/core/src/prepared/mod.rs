@@ -1,16 +1,12 @@
-//! Gaussians in the layout that kernels read: checked, factorised, and interleaved one to a lane.
-//!
-//! A *block* holds one record for each lane. A record is a row of *slots*, and the lanes of a slot are adjacent.
+//! Gaussians in the records that stages read: checked, factorised, and interleaved one to a lane.
 
-mod blocks;
 pub(crate) mod diagnose;
 mod factorize;
+mod normal;
+mod points;
 mod preparer;
-mod record;
-mod stage;
 
-pub(crate) use blocks::{Blocks, copy_lane};
 pub(crate) use factorize::ASYMMETRY;
+pub(crate) use normal::{Needs, Normal, Point};
+pub(crate) use points::{as_points, map_points};
 pub(crate) use preparer::Preparer;
-pub(crate) use record::{Layout, Needs, Normal, Point};
-pub(crate) use stage::{Routine, Stage};

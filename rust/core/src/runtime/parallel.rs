@@ -1,16 +1,18 @@
-//! Shares the tasks of a job between the calling thread and a private rayon pool.
+//! Shares the tasks of a job between the calling thread and a rayon pool.
 
 use std::cell::Cell;
 use std::ops::Range;
 use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
-use std::sync::mpsc::{RecvTimeoutError, channel};
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::mpsc::{RecvTimeoutError, Sender, channel};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
 
-use rayon::{ThreadPool, ThreadPoolBuilder};
+use rayon::{Scope, ThreadPool, ThreadPoolBuilder};
 
-use super::{Job, REPORT_EVERY, SEAT, Seat, checkpoint, poll, thread_count};
+use super::job::{Job, REPORT_EVERY, SEAT, Seat, checkpoint, poll};
 use crate::{Error, Result, memory};
+use std::any::Any;
+use std::sync::atomic::Ordering::Relaxed;
 
 /// Long enough to be worth waking a thread for, and short enough to balance the load.
 const TASK_NANOSECONDS: f64 = 1e5;
@@ -103,55 +105,79 @@ pub(crate) fn map<T: Send, R: Send>(
 /// Runs `drain` on the caller and on as many helpers as the job allows. Tasks within a task stay on their thread.
 fn share(most_threads: usize, drain: &(dyn Fn() + Sync)) -> Result<()> {
     let job = SEAT.with_borrow(|seat| seat.as_ref().filter(|seat| !seat.in_task.get()).map(|seat| seat.job.clone()));
-    let helpers = job.as_ref().map_or(0, |job| thread_count(job.threads).min(most_threads) - 1);
+    let helpers = job.as_ref().map_or(0, |job| job.threads.count().min(most_threads) - 1);
     let Some(job) = job.filter(|_| helpers > 0) else {
         drain();
         return Ok(());
     };
-    let pool = Pool::take(helpers);
-    let outcome = match &pool.threads {
-        Some(threads) => drain_together(threads, helpers, &job, drain),
-        None => share(1, drain),
+    let crew = Crew { job, helpers, drain, reports: Mutex::new(None) };
+    let (unwound, seat) = if crew.job.threads.in_callers_pool {
+        rayon::in_place_scope(|scope| crew.lead(scope))
+    } else {
+        let pool = Pool::take(helpers);
+        let Some(threads) = &pool.threads else { return share(1, drain) };
+        let outcome = threads.in_place_scope(|scope| crew.lead(scope));
+        POOL.set(Some(pool));
+        outcome
     };
-    POOL.set(Some(pool));
-    outcome
+    SEAT.set(seat);
+    // A thread that only obeyed the stop says less than the one that caused it.
+    match unwound.into_iter().min_by_key(|payload| payload.downcast_ref() == Some(&Error::Interrupted)) {
+        Some(payload) => resume_unwind(payload),
+        None if poll() => Err(Error::Interrupted),
+        None => Ok(()),
+    }
 }
 
-fn drain_together(pool: &ThreadPool, helpers: usize, job: &Arc<Job>, drain: &(dyn Fn() + Sync)) -> Result<()> {
-    let set_in_task = |value| SEAT.with_borrow(|seat| seat.as_ref().map(|seat| seat.in_task.set(value)));
-    let drain_or_stop_all =
-        || catch_unwind(AssertUnwindSafe(drain)).inspect_err(|_| job.stopped.store(true, super::Relaxed)).err();
-    let (sender, receiver) = channel();
-    let mut unwound = Vec::new();
-    pool.in_place_scope(|scope| {
-        for sender in std::iter::repeat_n(sender, helpers) {
-            scope.spawn(move |_| {
-                let seat =
-                    Seat { job: job.clone(), observer: None, reported: Cell::new(None), in_task: Cell::new(true) };
-                SEAT.set(Some(seat));
-                if let Some(payload) = drain_or_stop_all() {
-                    let _ = sender.send(payload);
-                }
-                SEAT.set(None);
-            });
+/// What a thread unwound with.
+type Payload = Box<dyn Any + Send>;
+
+/// The threads that drain one queue of tasks.
+struct Crew<'a> {
+    job: Arc<Job>,
+    helpers: usize,
+    drain: &'a (dyn Fn() + Sync),
+    /// Each helper holds a copy while it works. It is gone once the queue is empty, so that the caller never waits
+    /// for a helper that a busy pool has not started.
+    reports: Mutex<Option<Sender<Payload>>>,
+}
+
+impl Crew<'_> {
+    fn reports(&self) -> MutexGuard<'_, Option<Sender<Payload>>> {
+        self.reports.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    fn drain_or_stop_all(&self) -> Option<Payload> {
+        catch_unwind(AssertUnwindSafe(self.drain)).inspect_err(|_| self.job.stopped.store(true, Relaxed)).err()
+    }
+
+    fn help(&self) {
+        let Some(sender) = self.reports().clone() else { return };
+        SEAT.set(Some(Seat::of_helper(self.job.clone())));
+        if let Some(payload) = self.drain_or_stop_all() {
+            let _ = sender.send(payload);
         }
+        SEAT.set(None);
+    }
+
+    /// It also returns the caller's seat, vacated: as the scope ends, a thread of the pool may take up other calls.
+    fn lead<'scope>(&'scope self, scope: &Scope<'scope>) -> (Vec<Payload>, Option<Seat>) {
+        let set_in_task = |value| SEAT.with_borrow(|seat| seat.as_ref().map(|seat| seat.in_task.set(value)));
+        let (sender, receiver) = channel();
+        *self.reports() = Some(sender);
+        (0..self.helpers).for_each(|_| scope.spawn(|_| self.help()));
         set_in_task(true);
-        unwound.extend(drain_or_stop_all());
+        let mut unwound = Vec::from_iter(self.drain_or_stop_all());
         set_in_task(false);
+        *self.reports() = None;
         // The last tasks are usually about to end, and a sleeping caller would be slow to wake.
         let patience = Instant::now() + Duration::from_nanos(2 * TASK_NANOSECONDS as u64);
         loop {
             match receiver.recv_timeout(if Instant::now() < patience { Duration::ZERO } else { REPORT_EVERY }) {
                 Ok(payload) => unwound.push(payload),
                 Err(RecvTimeoutError::Timeout) => drop(poll()),
-                Err(RecvTimeoutError::Disconnected) => break,
+                Err(RecvTimeoutError::Disconnected) => return (unwound, SEAT.take()),
             }
         }
-    });
-    // A thread that only obeyed the stop says less than the one that caused it.
-    match unwound.into_iter().min_by_key(|payload| payload.downcast_ref() == Some(&Error::Interrupted)) {
-        Some(payload) => resume_unwind(payload),
-        None if poll() => Err(Error::Interrupted),
-        None => Ok(()),
     }
 }

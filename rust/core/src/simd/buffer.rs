@@ -10,20 +10,6 @@ use crate::memory;
 /// Doubles in a cache line, which is also the widest vector.
 pub(super) const LINE: usize = 8;
 
-/// Asks for huge pages, as NumPy does: first touching small ones takes longer than the cheap kernels do.
-#[cfg_attr(not(target_os = "linux"), expect(unused_variables))]
-pub(crate) fn prefer_huge_pages<T>(values: &mut [T]) {
-    #[cfg(target_os = "linux")]
-    if size_of_val(values) >= 1 << 22 {
-        let start = values.as_mut_ptr().cast::<u8>();
-        let skipped = start.align_offset(1 << 16);
-        // SAFETY: the range lies within `values`, and this advice changes no content.
-        unsafe {
-            libc::madvise(start.add(skipped).cast(), (size_of_val(values) - skipped) & !0xffff, libc::MADV_HUGEPAGE)
-        };
-    }
-}
-
 /// Aligns the frame of the function that it is inlined into. LLVM does so only for variables, and the vectors that it
 /// spills from registers would straddle cache lines.
 #[inline(always)]

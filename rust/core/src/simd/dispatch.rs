@@ -136,6 +136,7 @@ pub(crate) trait Visitor {
 pub(crate) struct Backend {
     level: SimdLevel,
     wide: bool,
+    dense: bool,
     pub dim: usize,
     /// Problems per vector.
     pub width: usize,
@@ -167,7 +168,7 @@ impl Backend {
     }
 
     fn unchecked(level: SimdLevel, dim: usize) -> Self {
-        Self { level, wide: false, dim, width: 0, stride: 0 }.laid_out()
+        Self { level, wide: false, dense: dim >= DENSE_FROM, dim, width: 0, stride: 0 }.laid_out()
     }
 
     fn laid_out(self) -> Self {
@@ -182,6 +183,16 @@ impl Backend {
         Self { wide, ..self }.laid_out()
     }
 
+    /// The reverse of [`widened`](Self::widened). Records keep their slots.
+    pub fn narrowed(self) -> Self {
+        Self { wide: false, ..self }.laid_out()
+    }
+
+    /// With lanes at any dimension, for records that hold no matrix.
+    pub fn in_lanes(self) -> Self {
+        Self { dense: false, ..self }.laid_out()
+    }
+
     pub fn visit<T: Visitor>(self) -> T::Output {
         assert!(T::WIDE || !self.wide);
         #[cfg(target_arch = "x86_64")]
@@ -191,14 +202,14 @@ impl Backend {
             return self.visit_at::<T, isa::Avx2>();
         }
         if const { SimdLevel::Baseline.is_compiled() } {
-            return visit_size::<T, isa::Baseline>(self.dim);
+            return visit_size::<T, isa::Baseline>(self);
         }
         unreachable!("a back end has one of the available levels")
     }
 
     #[cfg(target_arch = "x86_64")]
     fn visit_at<T: Visitor, S: Isa>(self) -> T::Output {
-        if const { T::WIDE } && self.wide { visit_wide::<T, S>(self.dim) } else { visit_size::<T, S>(self.dim) }
+        if const { T::WIDE } && self.wide { visit_wide::<T, S>(self.dim) } else { visit_size::<T, S>(self) }
     }
 }
 
@@ -214,9 +225,12 @@ macro_rules! fixed_sizes {
     )*};
 }
 
-fn visit_size<T: Visitor, S: Isa>(dim: usize) -> T::Output {
-    fixed_sizes!(T, Twin<Native<S>>, dim, S::HAS_FMA, 1 2 3 4 5 6 7 8);
-    if dim < DENSE_FROM { T::visit::<Twin<Native<S>>, usize>() } else { T::visit::<Single<S>, usize>() }
+fn visit_size<T: Visitor, S: Isa>(backend: Backend) -> T::Output {
+    if backend.dense {
+        return T::visit::<Single<S>, usize>();
+    }
+    fixed_sizes!(T, Twin<Native<S>>, backend.dim, S::HAS_FMA, 1 2 3 4 5 6 7 8);
+    T::visit::<Twin<Native<S>>, usize>()
 }
 
 #[cfg(target_arch = "x86_64")]

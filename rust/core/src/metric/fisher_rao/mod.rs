@@ -7,7 +7,9 @@
 //! Ω ranges over the fibre of Kobayashi's lift of the second normal. `docs/mathematics.md` has the derivation.
 
 mod conjugate_gradients;
+mod connection;
 mod curvature;
+mod definition;
 mod descent;
 mod fibre;
 mod guess;
@@ -18,7 +20,8 @@ mod stages;
 mod starts;
 mod stopping;
 
+pub(crate) use connection::{Lifted, connect};
+pub(crate) use definition::{DEFINITION, UPPER_BOUND};
 pub(crate) use fibre::{Fibre, Lift};
 pub(crate) use search::shortest;
-pub(super) use stages::{Begin, Distance, resumption};
 pub(crate) use stopping::Goal;

@@ -1,0 +1,121 @@
+//! What Bhattacharyya's and Hellinger's distances share: −log ∫√(pq), which with S = ½(Σ₀ + Σ₁) is
+//! ⅛ δᵀS⁻¹δ + ½ log(det S / √(det Σ₀ det Σ₁)).
+
+use super::bounds::{Evidence, LowerBound, Reach, Region, each_axis, screen_then_measure};
+use super::frame::Canonical;
+use super::measure::{Formula, TOLERANCE};
+use crate::linalg::{Matrix, ROUNDING, Vector, View, eliminate, invert_lower, sum};
+use crate::prepared::Normal;
+use crate::simd::{Dim, Elementary, Mask, Real, simd};
+use crate::stage::In;
+
+/// This many ratios of pivots are multiplied before a logarithm is taken.
+const PIVOTS_PER_LOG: usize = 16;
+/// The pivots show Σ Sᵢᵢ(S⁻¹)ᵢᵢ well while they are mild. Two small ones can hide as much as their product.
+const PIVOTS_TELL_UP_TO: f64 = 200.0;
+
+/// Σ Aᵢᵢ(A⁻¹)ᵢᵢ for the sum A of the `terms`, from the T that [`eliminate`] made of it.
+#[simd]
+#[inline(never)]
+fn true_conditioning<V: Real, D: Dim>(t: &Matrix<V, D>, terms: [View<V, D>; 2]) -> V {
+    let inverse = invert_lower(t.lower());
+    let mut total = V::zero();
+    let diagonal = Vector::from_fn(t.d, |i| terms[0][(i, i)] + terms[1][(i, i)]);
+    for i in 0..t.d.get() {
+        for (&entry, &variance) in inverse.row(i)[..=i].iter().zip(diagonal.iter()) {
+            total = total.add_product(entry * t[(i, i)], entry * variance);
+        }
+    }
+    total
+}
+
+pub(super) struct Fast;
+
+impl Formula for Fast {
+    const FIXED_UP_TO: usize = 8;
+
+    #[simd]
+    fn value<V: Real, D: Dim>(a: In<Normal, V, D>, b: In<Normal, V, D>) -> V {
+        let n = a.d.get();
+        let (first, second) = (a.covariance(), b.covariance());
+        let mut total = Matrix::unset(a.d);
+        let mut solved = a.offset(b);
+        let reciprocals = eliminate(&mut total, Some([first, second]), Some(&mut solved));
+        let total = total.view();
+        let (first_inverse, second_inverse) = (a.inverse(), b.inverse());
+        let mut distance = V::splat(-0.0);
+        let mut ratio = V::one();
+        let mut conditioning = V::splat(-0.0);
+        for (i, (&solved, &reciprocal)) in solved.iter().zip(reciprocals.iter()).enumerate() {
+            distance = distance.add_product(solved * 0.25, solved * reciprocal);
+            ratio *= total[(i, i)] * (first_inverse[(i, i)] * second_inverse[(i, i)] * 0.5);
+            conditioning = conditioning.add_product(first[(i, i)] + second[(i, i)], reciprocal);
+            if i % PIVOTS_PER_LOG == PIVOTS_PER_LOG - 1 || i + 1 == n {
+                distance = distance.add_product(ratio.ln(), V::splat(0.5));
+                ratio = V::one();
+            }
+        }
+        let doubtful = conditioning.gt(PIVOTS_TELL_UP_TO + n as f64);
+        if n > 2 && doubtful.any() {
+            let lower = Matrix::lower_from_fn(a.d, |i, j| total[(i, j)]);
+            conditioning = doubtful.select(true_conditioning(&lower, [first, second]) * 0.5, conditioning);
+        }
+        let error = conditioning.add_product(conditioning, distance.abs()) * (4.0 * ROUNDING / TOLERANCE);
+        distance.only_if(error.le(distance))
+    }
+}
+
+pub(super) struct Careful;
+
+impl Formula for Careful {
+    const FIXED_UP_TO: usize = 0;
+
+    #[simd]
+    fn value<V: Real, D: Dim>(a: In<Normal, V, D>, b: In<Normal, V, D>) -> V {
+        let Canonical { s, m, .. } = Canonical::new(a, b);
+        let means = sum(0..a.d.get(), |i| m[i].square() / (s[i].square() + 1.0));
+        let shapes = sum(0..a.d.get(), |i| ((s[i] - 1.0).square() / (s[i] + s[i])).ln_1p());
+        let distance = means * 0.25 + shapes * 0.5;
+        distance.only_if(distance.ge(0.0))
+    }
+}
+
+#[inline(always)]
+fn bound<V: Real>(evidence: Evidence<V>) -> V {
+    (evidence.separation() * 0.5).max(evidence.growth.max(evidence.shrinkage) * 0.25 - 1.0).ln_1p() * 0.25
+}
+
+/// The pivots are measured in Hellinger's distance.
+pub(super) struct Lower;
+
+impl LowerBound for Lower {
+    fn reach(radius: f64) -> Reach {
+        Reach::of_divergence(radius)
+    }
+
+    fn leaf_nanoseconds(_: f64, measuring: f64) -> f64 {
+        measuring
+    }
+
+    #[inline(always)]
+    fn to_gaussians<V: Real, D: Dim>(query: In<Normal, V, D>, other: In<Normal, V, D>, reach: Reach) -> V {
+        screen_then_measure(query, other, reach, bound, Fast::value)
+    }
+
+    #[inline(always)]
+    fn to_regions<V: Real, D: Dim>(query: In<Normal, V, D>, region: In<Region, V, D>) -> V {
+        let mut marginal = V::zero();
+        each_axis(
+            query,
+            region,
+            #[inline(always)]
+            |axis| marginal = marginal.max(axis.gap / (axis.variance + axis.widest.square()) * 0.25),
+        );
+        bound(Evidence::of_region(query, region)).max(marginal)
+    }
+
+    #[inline(always)]
+    fn from_pivot_gap<V: Real>(gap: V) -> V {
+        -(-gap.square()).ln_1p()
+    }
+}

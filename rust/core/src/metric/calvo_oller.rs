@@ -1,0 +1,124 @@
+//! Calvo and Oller's distance √(½ Σ log²λ).
+
+use std::f64::consts::FRAC_1_SQRT_2;
+
+use super::bounds::{ABSOLUTE_ROUNDING, Bounds, Evidence, LowerBound, Reach, Region, safe};
+use super::cone::{self, Decomposed, Spectral, careful_logs, hyperbolic, squared_length};
+use super::definition::{Averaging, Definition};
+use super::gradient::Gradient;
+use super::measure::{Formula, Measure, Stages};
+use crate::prepared::{Needs, Normal};
+use crate::simd::{Dim, Elementary, Real, simd};
+use crate::stage::{In, Out, Routine, Stage};
+
+pub(super) static DEFINITION: Definition = Definition {
+    value: Measure {
+        needs: Needs::Inverse,
+        stages: Stages::checked::<Fast, Careful>,
+        effort: |_| 2.0,
+        wide_at: Some(2..=3),
+        product: None,
+        iteration: None,
+    },
+    symmetric_form: None,
+    triangle_inequality: true,
+    has_units: false,
+    costs_its_square: true,
+    screen: None,
+    bounds: Bounds::of::<Lower>(),
+    pivots: &DEFINITION,
+    gradient: Some(Routine::new::<SteepestDescent>),
+    // The embedded normals curve within the cone.
+    centroid: Some(Averaging::Descent { several_minima: true }),
+    ball_choices: None,
+};
+
+struct Fast;
+
+impl Formula for Fast {
+    const FIXED_UP_TO: usize = 8;
+    const WIDE: bool = true;
+
+    #[simd]
+    fn value<V: Real, D: Dim>(a: In<Normal, V, D>, b: In<Normal, V, D>) -> V {
+        if a.d.get() > 1 {
+            return (squared_length(a, b, a.d.next()) * 0.5).sqrt();
+        }
+        let (first, second) = (a.factor()[(0, 0)], b.factor()[(0, 0)]);
+        let log_ratio = ((first - second).abs() * a.inverse()[(0, 0)].max(b.inverse()[(0, 0)])).ln_1p();
+        hyperbolic(a, b, 1.0).square().add_product(log_ratio, log_ratio).sqrt()
+    }
+}
+
+struct Careful;
+
+impl Formula for Careful {
+    const FIXED_UP_TO: usize = 0;
+
+    #[inline(always)]
+    fn value<V: Real, D: Dim>(a: In<Normal, V, D>, b: In<Normal, V, D>) -> V {
+        (careful_logs(a, b, a.d.get() + 1).squares * 0.5).sqrt()
+    }
+}
+
+struct SteepestDescent;
+
+impl Stage for SteepestDescent {
+    type First = Normal;
+    type Second = Normal;
+    type Output = Gradient;
+    type Setting = f64;
+    const FIXED_UP_TO: usize = 3;
+
+    #[simd]
+    fn run<V: Real, D: Dim>(a: In<Normal, V, D>, b: In<Normal, V, D>, _: f64, mut out: Out<Gradient, V, D>) {
+        let decomposed = Decomposed::new(a, b);
+        *out.value() = decomposed.logs.norm_squared() * 0.25;
+        decomposed.write_gradient(a, &decomposed.logs, &mut out);
+    }
+}
+
+#[inline(always)]
+pub(super) fn bound_by_extremes<V: Real>(evidence: Evidence<V>) -> V {
+    ((evidence.growth.ln().square() + evidence.shrinkage.ln().square()) * 0.5).sqrt()
+}
+
+/// acosh²(1 + x) is concave, so Σ log²λ is least when one eigenvalue makes all of Jeffreys' divergence.
+#[inline(always)]
+pub(super) fn bound_by_jeffreys<V: Real>(jeffreys: V) -> V {
+    jeffreys.acosh_1p() * FRAC_1_SQRT_2
+}
+
+#[inline(always)]
+fn bound<V: Real>(evidence: Evidence<V>) -> V {
+    bound_by_extremes(evidence).max((evidence.separation() * 2.0).acosh_1p() * 0.5)
+}
+
+pub(super) struct Lower;
+
+impl LowerBound for Lower {
+    fn reach(radius: f64) -> Reach {
+        let rounded = radius + ABSOLUTE_ROUNDING;
+        Reach { condition: (2.0 * rounded).exp(), ..Reach::new(radius, rounded) }
+    }
+
+    fn leaf_nanoseconds(dim: f64, _: f64) -> f64 {
+        cone::leaf_nanoseconds(dim)
+    }
+
+    #[inline(always)]
+    fn to_gaussians<V: Real, D: Dim>(query: In<Normal, V, D>, other: In<Normal, V, D>, reach: Reach) -> V {
+        let Some(spectral) = Spectral::new(query, other, reach) else { return V::splat(f64::INFINITY) };
+        safe(bound(spectral.evidence).max(bound_by_jeffreys(spectral.jeffreys)))
+    }
+
+    #[inline(always)]
+    fn to_regions<V: Real, D: Dim>(query: In<Normal, V, D>, region: In<Region, V, D>) -> V {
+        bound(Evidence::of_region(query, region))
+    }
+
+    #[inline(always)]
+    fn from_pivot_gap<V: Real>(gap: V) -> V {
+        gap
+    }
+}

@@ -1,0 +1,44 @@
+//! What there is to say about a metric. No field has a default, so a metric that leaves one out does not compile.
+
+use super::bounds::Bounds;
+use super::gradient::GradientRoutine;
+use super::measure::Measure;
+use crate::simd::Backend;
+
+pub(crate) struct Definition {
+    pub value: Measure,
+    /// For a metric that depends on the order of the pair, the name of one that does not.
+    pub symmetric_form: Option<&'static str>,
+    pub triangle_inequality: bool,
+    /// Whether it has the units of the means. The others ignore every affine map.
+    pub has_units: bool,
+    /// Whether a centroid minimises the sum of its squares, and not of its values.
+    pub costs_its_square: bool,
+    /// A much cheaper measure that is never above this one and has the same needs, if there is one from d = 2 on.
+    pub screen: Option<&'static Measure>,
+    pub bounds: Bounds,
+    /// A metric with the triangle inequality, which [`Bounds::by_pivots`] turns into a bound on this one.
+    pub pivots: &'static Definition,
+    pub gradient: Option<fn(Backend) -> GradientRoutine>,
+    /// How the gradient leads to a centroid.
+    pub centroid: Option<Averaging>,
+    /// If enclosing balls are found: among how many things the gradient's sharpness chooses for each Gaussian, given d.
+    pub ball_choices: Option<fn(usize) -> usize>,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Averaging {
+    /// By descent on the manifold. With `several_minima`, among distant members, it needs several starts.
+    Descent { several_minima: bool },
+    /// The gradient is the change to the mean and the root that would end the distance, and its average is a step.
+    FixedPoint,
+    /// The centroid has the members' moments, and the gradient holds those, whitened.
+    Moments,
+}
+
+impl Definition {
+    /// What a member at this distance adds to the cost of a centroid.
+    pub fn cost(&self, distance: f64) -> f64 {
+        if self.costs_its_square { distance * distance } else { distance }
+    }
+}

@@ -1,0 +1,33 @@
+//! The record of a gradient.
+
+use crate::linalg::{Matrix, product};
+use crate::prepared::Normal;
+use crate::simd::{Dim, Real, simd};
+use crate::stage::{In, Out, Routine, record};
+
+record! {
+    /// Half the squared distance, and the whitened velocity (L₀⁻¹μ′, L₀⁻¹Σ′L₀⁻ᵀ) of its steepest descent at the first
+    /// normal, unless the metric's [`Averaging`](super::Averaging) says otherwise.
+    pub(crate) struct Gradient {
+        value: Scalar,
+        mean: Row,
+        matrix: Square,
+    }
+}
+
+/// Its setting is the sharpness of the soft maximum that rounds the corners of a metric that has any.
+pub(crate) type GradientRoutine = Routine<Normal, Normal, Gradient, f64>;
+
+/// Writes a velocity that was whitened by `base`, another root of Σ₀.
+#[simd]
+pub(super) fn write_velocity<V: Real, D: Dim>(
+    first: In<Normal, V, D>,
+    base: &Matrix<V, D>,
+    mean: &[V],
+    covariance: &Matrix<V, D>,
+    out: &mut Out<Gradient, V, D>,
+) {
+    let rotation = product(first.inverse(), base.view());
+    out.mean().copy_from_slice(&rotation.view().apply(mean));
+    out.matrix().set_symmetric(&product(product(rotation.view(), covariance.view()).view(), rotation.t()));
+}

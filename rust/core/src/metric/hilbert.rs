@@ -1,0 +1,131 @@
+//! Hilbert's projective distance log(λmax/λmin).
+
+use super::bounds::{ABSOLUTE_ROUNDING, Bounds, Evidence, LowerBound, Reach, Region, SLACK, safe};
+use super::cone::{self, Decomposed, Spectral, careful_logs, extreme_eigenvalues, hyperbolic, nearest_trusted};
+use super::definition::Definition;
+use super::gradient::Gradient;
+use super::measure::{Formula, Measure, Stages};
+use crate::linalg::{Vector, sum};
+use crate::prepared::{Needs, Normal};
+use crate::simd::{Dim, Elementary, Real, simd};
+use crate::stage::{In, Out, Routine, Stage};
+
+pub(super) static DEFINITION: Definition = Definition {
+    value: Measure {
+        needs: Needs::Inverse,
+        stages: Stages::checked::<Fast, Careful>,
+        effort: |_| 1.0,
+        wide_at: Some(2..=4),
+        product: None,
+        iteration: None,
+    },
+    symmetric_form: None,
+    triangle_inequality: true,
+    has_units: false,
+    costs_its_square: true,
+    screen: None,
+    bounds: Bounds::of::<Lower>(),
+    pivots: &DEFINITION,
+    gradient: Some(Routine::new::<SoftGradient>),
+    centroid: None,
+    ball_choices: Some(|d| (d + 1) * (d + 1)),
+};
+
+struct Fast;
+
+impl Formula for Fast {
+    const FIXED_UP_TO: usize = 8;
+    const WIDE: bool = true;
+
+    #[simd]
+    fn value<V: Real, D: Dim>(a: In<Normal, V, D>, b: In<Normal, V, D>) -> V {
+        if a.d.get() == 1 {
+            return hyperbolic(a, b, 1.0) * 2.0;
+        }
+        let (smallest, largest) = extreme_eigenvalues(a, b, a.d.next());
+        let distance = (largest / smallest).ln();
+        distance.only_if(distance.ge(nearest_trusted(a.d.get())))
+    }
+}
+
+struct Careful;
+
+impl Formula for Careful {
+    const FIXED_UP_TO: usize = 0;
+
+    #[inline(always)]
+    fn value<V: Real, D: Dim>(a: In<Normal, V, D>, b: In<Normal, V, D>) -> V {
+        let logs = careful_logs(a, b, a.d.get() + 1);
+        logs.high - logs.low
+    }
+}
+
+/// With the extreme eigenvalues replaced by soft ones.
+struct SoftGradient;
+
+impl Stage for SoftGradient {
+    type First = Normal;
+    type Second = Normal;
+    type Output = Gradient;
+    type Setting = f64;
+    const FIXED_UP_TO: usize = 3;
+
+    #[simd]
+    fn run<V: Real, D: Dim>(a: In<Normal, V, D>, b: In<Normal, V, D>, sharpness: f64, mut out: Out<Gradient, V, D>) {
+        let decomposed = Decomposed::new(a, b);
+        let logs = &decomposed.logs;
+        let (low, high) = (logs.smallest(), logs.largest());
+        let top = logs.map(
+            #[inline(always)]
+            |log| ((log - high) * sharpness).exp(),
+        );
+        let bottom = logs.map(
+            #[inline(always)]
+            |log| ((low - log) * sharpness).exp(),
+        );
+        let (top_sum, bottom_sum) = (sum(0..logs.len(), |i| top[i]), sum(0..logs.len(), |i| bottom[i]));
+        let distance = high - low + (top_sum * bottom_sum).ln() * sharpness.recip();
+        let weights = Vector::from_fn(logs.d, |i| (top[i] / top_sum - bottom[i] / bottom_sum) * distance * 2.0);
+        *out.value() = distance.square() * 0.5;
+        decomposed.write_gradient(a, &weights, &mut out);
+    }
+}
+
+#[inline(always)]
+fn bound<V: Real>(evidence: Evidence<V>) -> V {
+    let far = evidence.separation();
+    (evidence.growth * evidence.shrinkage - 1.0).max((far + (far * (far + 1.0)).sqrt()) * 2.0)
+}
+
+/// The logarithm of a number that is still well within the range of doubles.
+const LARGEST_LOG: f64 = 700.0;
+
+/// The bounds are on λmax/λmin − 1, which spares a logarithm.
+struct Lower;
+
+impl LowerBound for Lower {
+    fn reach(radius: f64) -> Reach {
+        let rounded = radius + ABSOLUTE_ROUNDING;
+        Reach { condition: rounded.exp(), ..Reach::new(radius, (rounded * (1.0 + SLACK)).exp_m1()) }
+    }
+
+    fn leaf_nanoseconds(dim: f64, _: f64) -> f64 {
+        cone::leaf_nanoseconds(dim)
+    }
+
+    #[inline(always)]
+    fn to_gaussians<V: Real, D: Dim>(query: In<Normal, V, D>, other: In<Normal, V, D>, reach: Reach) -> V {
+        let Some(spectral) = Spectral::new(query, other, reach) else { return V::splat(f64::INFINITY) };
+        safe(bound(spectral.evidence))
+    }
+
+    #[inline(always)]
+    fn to_regions<V: Real, D: Dim>(query: In<Normal, V, D>, region: In<Region, V, D>) -> V {
+        bound(Evidence::of_region(query, region))
+    }
+
+    #[inline(always)]
+    fn from_pivot_gap<V: Real>(gap: V) -> V {
+        gap.min(LARGEST_LOG).exp_m1()
+    }
+}

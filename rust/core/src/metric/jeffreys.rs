@@ -1,0 +1,86 @@
+//! Jeffreys' divergence, the sum of KL in both directions.
+
+use super::bounds::{Bounds, Evidence, LowerBound, Reach, Region, screen_then_measure};
+use super::calvo_oller;
+use super::definition::Definition;
+use super::divergence::{Embedded, factor_change};
+use super::measure::{Formula, Measure, Stages};
+use crate::linalg::{product, sum};
+use crate::prepared::{Needs, Normal};
+use crate::simd::{Dim, Real, simd};
+use crate::stage::{In, Routine};
+
+pub(super) static DEFINITION: Definition = Definition {
+    value: Measure {
+        needs: Needs::Inverse,
+        stages: |backend| Stages::Whole(Routine::new::<Jeffreys>(backend)),
+        effort: |_| 0.3,
+        wide_at: None,
+        product: Some(Embedded::<true>::FACTORS),
+        iteration: None,
+    },
+    symmetric_form: None,
+    triangle_inequality: false,
+    has_units: false,
+    costs_its_square: false,
+    screen: None,
+    bounds: Bounds::of::<Lower>(),
+    pivots: &calvo_oller::DEFINITION,
+    gradient: None,
+    centroid: None,
+    ball_choices: None,
+};
+
+/// ½ (‖C − C⁻ᵀ‖² + |u|² + |v|²)
+#[simd]
+pub(crate) fn jeffreys<V: Real, D: Dim>(a: In<Normal, V, D>, b: In<Normal, V, D>) -> V {
+    let (change, delta) = (factor_change(a, b), a.offset(b));
+    // C − I and I − C⁻¹, which overlap only on the diagonal once the second is transposed.
+    let (forward, backward) = (product(a.inverse(), change.lower()), product(b.inverse(), change.lower()));
+    let overlap = sum(0..a.d.get(), |i| forward[(i, i)] * backward[(i, i)]);
+    let means = a.inverse().apply(&delta).norm_squared() + b.inverse().apply(&delta).norm_squared();
+    (forward.lower().norm_squared() + backward.lower().norm_squared() + means).mul_add(V::splat(0.5), overlap)
+}
+
+struct Jeffreys;
+
+impl Formula for Jeffreys {
+    const FIXED_UP_TO: usize = 4;
+
+    #[inline(always)]
+    fn value<V: Real, D: Dim>(a: In<Normal, V, D>, b: In<Normal, V, D>) -> V {
+        jeffreys(a, b)
+    }
+}
+
+#[inline(always)]
+fn bound<V: Real>(Evidence { uu, vv, growth, shrinkage }: Evidence<V>) -> V {
+    ((growth - 1.0).square() / growth + (shrinkage - 1.0).square() / shrinkage).max(uu + vv) * 0.5
+}
+
+struct Lower;
+
+impl LowerBound for Lower {
+    fn reach(radius: f64) -> Reach {
+        Reach::of_divergence(radius)
+    }
+
+    fn leaf_nanoseconds(_: f64, measuring: f64) -> f64 {
+        measuring
+    }
+
+    #[inline(always)]
+    fn to_gaussians<V: Real, D: Dim>(query: In<Normal, V, D>, other: In<Normal, V, D>, reach: Reach) -> V {
+        screen_then_measure(query, other, reach, bound, jeffreys)
+    }
+
+    #[inline(always)]
+    fn to_regions<V: Real, D: Dim>(query: In<Normal, V, D>, region: In<Region, V, D>) -> V {
+        bound(Evidence::of_region(query, region))
+    }
+
+    #[inline(always)]
+    fn from_pivot_gap<V: Real>(gap: V) -> V {
+        gap.square()
+    }
+}

@@ -1,0 +1,135 @@
+//! The Kullback-Leibler divergence KL(first ‖ second).
+
+use std::f64::consts::SQRT_2;
+
+use super::bounds::{Bounds, Evidence, LowerBound, Reach, Region, screen_then_measure};
+use super::calvo_oller;
+use super::definition::{Averaging, Definition};
+use super::divergence::{Embedded, factor_change};
+use super::gradient::Gradient;
+use super::measure::{Formula, Measure, Stages, TOLERANCE};
+use crate::linalg::{Matrix, ROUNDING, Vector, gram_of_product, product, sum};
+use crate::prepared::{Needs, Normal};
+use crate::simd::{Dim, Elementary, Mask, Real, simd};
+use crate::stage::{In, Out, Routine, Stage};
+
+pub(super) static DEFINITION: Definition = Definition {
+    value: Measure {
+        needs: Needs::Inverse,
+        stages: Stages::checked::<Fast, Careful>,
+        effort: |_| 0.3,
+        wide_at: None,
+        product: Some(Embedded::<false>::FACTORS),
+        iteration: None,
+    },
+    symmetric_form: Some("jeffreys"),
+    triangle_inequality: false,
+    has_units: false,
+    costs_its_square: false,
+    screen: None,
+    bounds: Bounds::of::<Lower>(),
+    pivots: &calvo_oller::DEFINITION,
+    gradient: Some(Routine::new::<WhitenedMoments>),
+    centroid: Some(Averaging::Moments),
+    ball_choices: None,
+};
+
+/// With F = C⁻¹ − I, KL is ½ (‖F‖² + |v|²) + Σ (Fᵢᵢ − log(1 + Fᵢᵢ)). This returns the first term, and F.
+#[inline(always)]
+fn kl_quadratic<V: Real, D: Dim>(a: In<Normal, V, D>, b: In<Normal, V, D>) -> (V, Matrix<V, D>) {
+    let f = product(b.inverse(), factor_change(b, a).lower());
+    ((f.lower().norm_squared() + b.inverse().apply(&a.offset(b)).norm_squared()) * 0.5, f)
+}
+
+struct Fast;
+
+impl Formula for Fast {
+    const FIXED_UP_TO: usize = 4;
+
+    #[simd]
+    fn value<V: Real, D: Dim>(a: In<Normal, V, D>, b: In<Normal, V, D>) -> V {
+        let (quadratic, f) = kl_quadratic(a, b);
+        let kl = quadratic + sum(0..a.d.get(), |i| f[(i, i)]) + (b.half_log_det() - a.half_log_det());
+        kl.only_if(((a.half_log_det().abs() + 4.0 * a.d.get() as f64) * (4.0 * ROUNDING / TOLERANCE)).le(kl))
+    }
+}
+
+/// Below this, four terms of the series of x − log(1 + x) are good to 1e-12, and the difference itself is not.
+const SERIES_BELOW: f64 = 1e-3;
+
+struct Careful;
+
+impl Formula for Careful {
+    const FIXED_UP_TO: usize = 0;
+
+    #[simd]
+    fn value<V: Real, D: Dim>(a: In<Normal, V, D>, b: In<Normal, V, D>) -> V {
+        let (quadratic, f) = kl_quadratic(a, b);
+        let logs = Vector::from_fn(
+            a.d,
+            #[inline(always)]
+            |i| {
+                let x = f[(i, i)];
+                let ratio = a.factor()[(i, i)] * b.inverse()[(i, i)];
+                let series = x.square() * (x * (x * (x * -0.2 + 0.25) - 1.0 / 3.0) + 0.5);
+                x.abs().lt(SERIES_BELOW).select(series, x - x.lt(-0.5).select(ratio.ln(), x.ln_1p()))
+            },
+        );
+        quadratic + sum(0..a.d.get(), |i| logs[i])
+    }
+}
+
+struct WhitenedMoments;
+
+impl Stage for WhitenedMoments {
+    type First = Normal;
+    type Second = Normal;
+    type Output = Gradient;
+    type Setting = f64;
+    const FIXED_UP_TO: usize = 0;
+
+    #[simd]
+    fn run<V: Real, D: Dim>(a: In<Normal, V, D>, b: In<Normal, V, D>, _: f64, mut out: Out<Gradient, V, D>) {
+        let u = a.inverse().apply(&a.offset(b));
+        let mut second = gram_of_product(a.inverse(), b.factor());
+        second.update(|i, j, entry| entry.add_product(u[i], u[j]));
+        *out.value() = V::zero();
+        out.mean().copy_from_slice(&u);
+        out.matrix().set_symmetric(&second);
+    }
+}
+
+#[inline(always)]
+fn bound<V: Real>(Evidence { vv, growth, shrinkage, .. }: Evidence<V>) -> V {
+    // An eigenvalue λ adds half of log λ − 1 + 1/λ.
+    let by_growth = (growth.ln() - (growth - 1.0) / growth - Evidence::<V>::ROUNDING).max(0.0);
+    let by_shrinkage = shrinkage - 1.0 - shrinkage.ln() - Evidence::<V>::ROUNDING;
+    (by_growth + by_shrinkage).max(vv) * 0.5
+}
+
+struct Lower;
+
+impl LowerBound for Lower {
+    fn reach(radius: f64) -> Reach {
+        Reach::of_divergence(radius)
+    }
+
+    fn leaf_nanoseconds(_: f64, measuring: f64) -> f64 {
+        measuring
+    }
+
+    #[inline(always)]
+    fn to_gaussians<V: Real, D: Dim>(query: In<Normal, V, D>, other: In<Normal, V, D>, reach: Reach) -> V {
+        screen_then_measure(query, other, reach, bound, Fast::value)
+    }
+
+    #[inline(always)]
+    fn to_regions<V: Real, D: Dim>(query: In<Normal, V, D>, region: In<Region, V, D>) -> V {
+        bound(Evidence::of_region(query, region))
+    }
+
+    #[inline(always)]
+    fn from_pivot_gap<V: Real>(gap: V) -> V {
+        ((gap * -SQRT_2).exp_m1() + gap * (SQRT_2 - Evidence::<V>::ROUNDING)) * 0.5
+    }
+}

@@ -1,0 +1,98 @@
+//! How a number is computed for a pair of normals.
+
+use std::ops::RangeInclusive;
+
+use super::product::Factors;
+use crate::prepared::{Needs, Normal};
+use crate::simd::{Backend, Dim, Real};
+use crate::stage::{In, Nothing, Out, Routine, Stage, Value, record};
+
+/// The relative error that a fast stage may estimate for itself. Results are promised to 1e-10.
+pub(crate) const TOLERANCE: f64 = 2e-11;
+
+/// Anything that the batch drivers can compute for a pair.
+pub(crate) struct Measure {
+    pub needs: Needs,
+    pub stages: fn(Backend) -> Stages,
+    /// Roughly what a pair takes, to size tasks by: so many times d²(1 + d/40) nanoseconds, given d.
+    pub effort: fn(f64) -> f64,
+    /// The dimensions at which a [wide](Backend::widened) back end is the faster.
+    pub wide_at: Option<RangeInclusive<usize>>,
+    /// How all pairs of two sets are one matrix product, if they are.
+    pub product: Option<Factors>,
+    /// What has failed to converge when the last stage gives NaN. Otherwise the pair is beyond double precision.
+    pub iteration: Option<&'static str>,
+}
+
+impl Measure {
+    pub fn nanoseconds(&self, dim: usize) -> f64 {
+        let d = dim as f64;
+        (self.effort)(d) * d * d * (1.0 + d / 40.0)
+    }
+}
+
+pub(crate) type ValueRoutine = Routine<Normal, Normal, Value>;
+
+#[derive(Clone, Copy)]
+pub(crate) enum Stages {
+    /// One stage, whose word is final.
+    Whole(ValueRoutine),
+    /// The fast stage estimates its own rounding error, and gives NaN where that is too large. Those pairs start again
+    /// in the careful stage, whose back end is never wide.
+    Checked { fast: ValueRoutine, careful: ValueRoutine },
+    /// An iteration, whose slowest lanes pause and go on beside other slow ones.
+    Resumable { begin: Routine<Normal, Normal, Paused>, resumption: Resumption },
+}
+
+impl Stages {
+    pub fn checked<Fast: Formula, Careful: Formula>(backend: Backend) -> Self {
+        Self::Checked { fast: Routine::new::<Fast>(backend), careful: Routine::new::<Careful>(backend.narrowed()) }
+    }
+}
+
+record! {
+    /// An iteration that has finished or paused.
+    pub(crate) struct Paused {
+        /// NaN until it has finished.
+        value: Scalar,
+        /// In which queue it waits, counting from 1. It is 0 once it has finished.
+        queue: Scalar,
+        state: Rest,
+    }
+}
+
+#[derive(Clone, Copy)]
+pub(crate) struct Resumption {
+    /// The slots of a [`Paused`] record, with its state.
+    pub slots: usize,
+    /// Its setting is whether to run to the end.
+    pub routine: Routine<Paused, Nothing, Paused, bool>,
+}
+
+impl Resumption {
+    pub const QUEUES: usize = 2;
+}
+
+/// A stage from two normals to a number, which is NaN where it has no answer.
+pub(crate) trait Formula {
+    /// See [`Stage::FIXED_UP_TO`].
+    const FIXED_UP_TO: usize;
+    /// See [`Stage::WIDE`].
+    const WIDE: bool = false;
+
+    fn value<V: Real, D: Dim>(a: In<Normal, V, D>, b: In<Normal, V, D>) -> V;
+}
+
+impl<F: Formula> Stage for F {
+    type First = Normal;
+    type Second = Normal;
+    type Output = Value;
+    type Setting = ();
+    const FIXED_UP_TO: usize = F::FIXED_UP_TO;
+    const WIDE: bool = F::WIDE;
+
+    #[inline(always)]
+    fn run<V: Real, D: Dim>(a: In<Normal, V, D>, b: In<Normal, V, D>, (): (), mut out: Out<Value, V, D>) {
+        *out.value() = F::value(a, b);
+    }
+}
