@@ -4,6 +4,7 @@ use std::ops::ControlFlow;
 
 use gaussgeo::nalgebra::{DMatrix, DVector, matrix, vector};
 use gaussgeo::{Curve, Defect, Error, Form, Gaussian, Gaussians, Metric, Runtime};
+use rayon::prelude::*;
 
 /// Unrelated, well-conditioned Gaussians.
 fn scattered(len: usize, dim: usize) -> Gaussians<'static> {
@@ -85,4 +86,29 @@ fn an_observer_stops_a_call_and_the_next_one_works() {
     let endless = gaussgeo::jeffreys_length(&batch, &batch.get(0).unwrap(), 1 << 40, Curve::Linear, &runtime);
     assert_eq!(endless, Err(Error::Interrupted));
     assert_eq!(gaussgeo::distance(&batch, &batch, Metric::FisherRao, &Runtime::new()).unwrap(), [0.0, 0.0]);
+}
+
+#[test]
+fn calls_from_every_thread_of_the_callers_pool_finish_with_the_same_bits() {
+    let batch = scattered(150, 3);
+    let alone = gaussgeo::pdist(&batch, Metric::FisherRao, &Runtime::new().threads(1)).unwrap();
+    let pool = rayon::ThreadPoolBuilder::new().num_threads(3).build().unwrap();
+    let runtime = Runtime::new().in_current_pool();
+    assert_eq!(pool.install(|| runtime.thread_count()), 3);
+    let results: Vec<_> = pool
+        .install(|| (0..12).into_par_iter().map(|_| gaussgeo::pdist(&batch, Metric::FisherRao, &runtime)).collect());
+    assert!(results.into_iter().all(|result| result.unwrap() == alone));
+}
+
+#[test]
+fn a_failing_pair_is_a_field_of_the_error() {
+    let near = Gaussians::new(1, &[0.0], &[1.0]).unwrap();
+    let far = Gaussians::new(1, &[1.0, 2.0, 1e200], &[1.0]).unwrap();
+    let blamed = |outcome: gaussgeo::Result<Vec<f64>>| match outcome {
+        Err(Error::OutOfRange { pair, .. }) => pair,
+        other => panic!("{other:?}"),
+    };
+    assert_eq!(blamed(gaussgeo::cdist(&near, &far, Metric::Kl, &Runtime::new())), Some((0, 2)));
+    assert_eq!(blamed(gaussgeo::distance(&far, &near, Metric::Kl, &Runtime::new())), Some((2, 0)));
+    assert_eq!(blamed(gaussgeo::jeffreys_length(&far, &near, 1, Curve::Linear, &Runtime::new())), Some((2, 0)));
 }
