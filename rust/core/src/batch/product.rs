@@ -12,7 +12,7 @@ use crate::metric::product::{Factors, Features, Reference, Side};
 use crate::prepared::Normal;
 use crate::quantile::quantile;
 use crate::simd::Pooled;
-use crate::stage::{Blocks, Driver, Lane};
+use crate::stage::{Blocks, Driver};
 use crate::{Result, memory};
 
 /// The rows and columns of a tile.
@@ -113,13 +113,11 @@ fn largest(sizes: &[f64]) -> f64 {
 
 fn reference(sets: [&Blocks<Normal>; 2]) -> Blocks<Reference> {
     let layout = sets[0].layout;
-    let median = |value: &dyn Fn(Lane<Normal, &[f64]>) -> f64| {
-        let sample = (0..SAMPLE).map(|k| sets[k % 2].lane(k * sets[k % 2].len / SAMPLE));
-        quantile(sample.map(value), 0.5).unwrap_or(1.0)
-    };
+    let sample: Vec<_> = (0..SAMPLE).map(|k| sets[k % 2].lane(k * sets[k % 2].len / SAMPLE)).collect();
+    let median = |value: &dyn Fn(usize) -> f64| quantile((0..SAMPLE).map(value), 0.5).unwrap_or(1.0);
     let axes = 0..layout.dim;
-    let means: Vec<_> = axes.clone().map(|axis| median(&|normal| normal.entry(Normal::mean(), axis))).collect();
-    let reciprocals: Vec<_> = axes.map(|axis| median(&|normal| normal.deviation(axis)).recip()).collect();
+    let means: Vec<_> = axes.clone().map(|axis| median(&|k| sample[k].entry(Normal::mean(), axis))).collect();
+    let reciprocals: Vec<_> = axes.map(|axis| median(&|k| sample[k].deviation(axis)).recip()).collect();
     let mut block = Blocks::unset(1, layout);
     block.put_everywhere(Reference::mean(), &means);
     block.put_everywhere(Reference::per_deviation(), &reciprocals);

@@ -33,6 +33,7 @@ macro_rules! record {
                 const KINDS: &'static [Kind] = &[$(<parts::$Part $(<$len>)?>::KIND),+];
             }
 
+            #[allow(clippy::self_named_constructors)]
             impl $Name {$(
                 $(#[$field_doc])*
                 #[inline(always)]
