@@ -110,9 +110,10 @@ def run_code(code, **environment):
     return run_python("-c", textwrap.dedent(code), **environment)
 
 
-def assert_nearest(found, matrix):
-    """`found` holds the least entries of each row of `matrix`, in order, with ties broken by index."""
+def assert_nearest(found, matrix, ranks=None):
+    """`found` holds the least entries of each row of `matrix`, in order, with ties broken by `ranks`, then by index."""
     distances, indices = found
     np.testing.assert_allclose(distances, np.sort(matrix)[:, : indices.shape[1]], rtol=2e-10)
     np.testing.assert_allclose(distances, np.take_along_axis(matrix, indices, 1), rtol=2e-10)
-    assert np.all((np.diff(distances) > 0) | ((np.diff(distances) == 0) & (np.diff(indices) > 0)))
+    steps = np.diff(distances if ranks is None else np.take_along_axis(ranks, indices, 1))
+    assert np.all((steps > 0) | ((steps == 0) & (np.diff(indices) > 0)))

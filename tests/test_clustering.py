@@ -118,6 +118,17 @@ def test_no_swap_improves_the_medoids(k, metric, rng):
         assert (np.minimum(matrix, others) @ weights).min() >= result.cost * (1 - 1e-9)
 
 
+@pytest.mark.parametrize("cluster", [gg.kmedoids, gg.kcenter])
+@pytest.mark.parametrize(("n", "variance"), [(240, 1e-8), (240, 1e-4), (240, 1e-2), (6400, 1e-4)])
+def test_hellinger_finds_groups_whose_members_hardly_overlap(n, variance, cluster, rng):
+    groups = np.arange(n) % 4
+    g = gg.Gaussians(rng.normal(size=(n, 2)) + 50 * groups[:, None], variance * np.eye(2))
+    result = cluster(g, 4, "hellinger", rng=0)
+    assert_consistent(result, g, 4, cluster, "hellinger")
+    assert adjusted_rand_score(result.labels, groups) == 1
+    assert_array_equal(result.indices, cluster(g, 4, "bhattacharyya", rng=0).indices)
+
+
 def test_kmedoids_samples_a_large_set():
     g, groups = blobs(5, 4000, 2)
     result = gg.kmedoids(g, 5, "hilbert", rng=0)

@@ -97,6 +97,14 @@ def test_shapes_and_chunks_are_known_before_computing():
     assert_array_equal(indices.compute(), gg.nearest(A, B, 61)[1])
 
 
+def test_merging_keeps_the_order_where_hellinger_rounds_to_one(rng):
+    places = rng.permutation(40)
+    data = da.from_array(100.0 * places[:, None], chunks=7), np.eye(1)
+    distances, indices = gg.dask.nearest((np.zeros((1, 1)), np.eye(1)), data, 4, "hellinger")
+    assert_array_equal(indices.compute(scheduler="sync"), [np.argsort(places)[:4]])
+    assert_array_equal(distances.compute(scheduler="sync"), [[0, 1, 1, 1]])
+
+
 def test_tied_singular_and_empty_sets():
     points = da.from_array(A.means, 10), np.zeros((3, 3))
     expected = np.linalg.norm(A.means[:, None] - A.means, axis=-1)

@@ -28,6 +28,11 @@ LAYOUTS = {
 every_metric = pytest.mark.parametrize("metric", METRICS)
 
 
+def ranks_of(queries, data, metric):
+    """What orders the neighbours, where that is not their distance."""
+    return gg.cdist(queries, data, "bhattacharyya") if metric == "hellinger" else None
+
+
 @every_metric
 @pytest.mark.parametrize("layout", LAYOUTS.values(), ids=LAYOUTS)
 @pytest.mark.parametrize(("d", "n"), [(1, 500), (2, 900), (3, 900), (6, 200)])
@@ -35,10 +40,11 @@ def test_nearest_equals_brute_force(d, n, layout, metric):
     g = layout(n, d)
     queries, data = g[:70], g[30:]
     matrix, index = gg.cdist(queries, data, metric), gg.NeighborIndex(data, metric)
-    assert_nearest(gg.nearest(queries, data, 5, metric), matrix)
-    assert_nearest(gg.nearest(queries[:2], data, 3, metric), matrix[:2])
+    ranks = ranks_of(queries, data, metric)
+    assert_nearest(gg.nearest(queries, data, 5, metric), matrix, ranks)
+    assert_nearest(gg.nearest(queries[:2], data, 3, metric), matrix[:2], ranks_of(queries[:2], data, metric))
     for k in 1, 40:
-        assert_nearest(index.query(queries, k), matrix)
+        assert_nearest(index.query(queries, k), matrix, ranks)
 
 
 @every_metric
@@ -46,7 +52,9 @@ def test_nearest_equals_brute_force(d, n, layout, metric):
 def test_every_neighbour_of_small_sets(d, n, metric):
     queries, data = random_gaussians(3, d, 1, spread=5), random_gaussians(n, d, 2, spread=5)
     for k in 1, n:
-        assert_nearest(gg.nearest(queries, data, k, metric), gg.cdist(queries, data, metric))
+        assert_nearest(
+            gg.nearest(queries, data, k, metric), gg.cdist(queries, data, metric), ranks_of(queries, data, metric)
+        )
 
 
 @every_metric
@@ -54,14 +62,27 @@ def test_every_neighbour_of_small_sets(d, n, metric):
 def test_ties_go_to_the_lower_index(distinct, metric, rng):
     g = random_gaussians(60, 3, spread=10)
     data = g[rng.integers(distinct, size=700)]
-    expected = np.argsort(gg.distance(g[:, None], data, metric), kind="stable")[:, :25]
+    expected = np.argsort(gg.distance(g[:, None], data, metric.replace("hellinger", "bhattacharyya")), kind="stable")[
+        :, :25
+    ]
     assert_array_equal(gg.nearest(g, data, 25, metric)[1], expected)
     assert_array_equal(gg.NeighborIndex(data, metric).query(g, 25)[1], expected)
 
 
-def test_saturated_hellinger_distances_tie(rng):
-    data = gg.Gaussians(1000.0 * rng.permutation(300)[:, None], [[1]])
-    assert_array_equal(gg.nearest(data[200], data, 4, "hellinger"), [[[0, 1, 1, 1]], [[200, 0, 1, 2]]])
+def test_hellinger_keeps_its_order_where_it_rounds_to_one(rng):
+    places = rng.permutation(300)
+    data, query, expected = gg.Gaussians(1000.0 * places[:, None], [[1]]), ([0], [[1]]), np.argsort(places)
+    assert_array_equal(gg.nearest(query, data, 4, "hellinger"), [[[0, 1, 1, 1]], [expected[:4]]])
+    index = gg.NeighborIndex(data, "hellinger")
+    assert_array_equal(index.query_radius(query, 1)[1], [expected])
+    assert_array_equal(index.query_radius(query, np.nextafter(1, 0))[1], [expected[:1]])
+
+
+def test_a_radius_near_one_cuts_where_the_hellinger_distances_do():
+    data, query = gg.Gaussians(np.linspace(0, 19, 2000)[:, None], [[1]]), ([0], [[1]])
+    index, row = gg.NeighborIndex(data, "hellinger"), gg.distance(query, data, "hellinger")
+    for r in row[::7]:
+        assert_array_equal(index.query_radius(query, r)[0], [row[row <= r]])
 
 
 @every_metric
@@ -70,10 +91,11 @@ def test_query_radius(layout, metric):
     data = LAYOUTS[layout](600, 3)
     queries, index = data[:40], gg.NeighborIndex(data, metric)
     matrix = gg.distance(queries[:, None], data, metric)
+    ranks = gg.distance(queries[:, None], data, metric.replace("hellinger", "bhattacharyya"))
     # The middle radius is itself a distance, which must be included.
     for r in 0, np.sort(matrix.ravel())[300], np.inf:
-        for row, distances, indices in zip(matrix, *index.query_radius(queries, r), strict=True):
-            assert_array_equal(indices, np.argsort(row, kind="stable")[: np.sum(row <= r)])
+        for row, order, distances, indices in zip(matrix, ranks, *index.query_radius(queries, r), strict=True):
+            assert_array_equal(indices, np.argsort(order, kind="stable")[: np.sum(row <= r)])
             assert_allclose(distances, row[indices], rtol=2e-10)
 
 

@@ -26,6 +26,7 @@ __all__ = [
     "cdist",
     "centroid",
     "concatenate",
+    "convert_ranks",
     "cut",
     "distance",
     "embed",
@@ -51,6 +52,7 @@ __all__ = [
     "norm",
     "pdist",
     "quantize",
+    "ranked_by",
     "regularized",
     "simd_level",
     "simd_levels",
@@ -99,6 +101,8 @@ def exp(a: _Packed, v: _Packed, t: Floats, run: _Run) -> _Packed: ...
 def norm(a: _Packed, v: _Packed, run: _Run) -> _FloatOrFloats: ...
 
 # Neighbours
+def ranked_by(metric: str) -> Any: ...
+def convert_ranks(ranks: Floats, metric: str) -> None: ...
 def nearest(queries: _Packed, data: _Packed, k: int, metric: str, run: _Run) -> tuple[Floats, Indices]: ...
 
 @final

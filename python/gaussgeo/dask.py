@@ -11,7 +11,7 @@ from typing import Any, NamedTuple, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
-from . import _distances, _neighbors
+from . import _core, _distances, _neighbors
 from ._arrays import Floats, count
 from ._distances import Metric
 from ._errors import InvalidGaussianError
@@ -101,6 +101,12 @@ def _best(found: NDArray[np.void], k: int, **_: object) -> NDArray[np.void]:
     return np.take_along_axis(found, np.lexsort((found["index"], found["distance"]))[:, :k], axis=1)
 
 
+def _of_ranks(ranks: Floats, metric: Metric) -> Floats:
+    distances = ranks.copy()
+    _core.convert_ranks(distances, metric)
+    return distances
+
+
 def nearest(
     queries: LazyGaussians, data: LazyGaussians, k: int = 1, metric: Metric = "fisher_rao"
 ) -> tuple[da.Array, da.Array]:
@@ -121,9 +127,10 @@ def nearest(
     if (k := count(k, "k")) > len(columns):
         raise ValueError(f"expected k from 1 to {len(columns)}, the size of the data, not {k}")
     meta, widths = np.empty((0, 0), _NEIGHBOR), {"j": lambda size: min(k, size)}
+    ranked_by = _core.ranked_by(metric)
     found = da.blockwise(
-        _candidates, "ij", rows, "i", columns, "j", k=k, metric=metric, adjust_chunks=widths, meta=meta
+        _candidates, "ij", rows, "i", columns, "j", k=k, metric=ranked_by, adjust_chunks=widths, meta=meta
     )
     merge = partial(_best, k=k)
     best = da.reduction(found, merge, merge, axis=1, keepdims=True, dtype=_NEIGHBOR, output_size=k, meta=meta)
-    return best["distance"], best["index"]
+    return best["distance"].map_blocks(_of_ranks, metric, meta=np.empty((0, 0))), best["index"]

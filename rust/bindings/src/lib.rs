@@ -28,7 +28,7 @@ mod _core {
         quantize, simplify,
     };
     #[pymodule_export]
-    use crate::neighbors::{NeighborIndex, nearest};
+    use crate::neighbors::{NeighborIndex, convert_ranks, nearest, ranked_by};
 
     #[pymodule_export]
     const VERSION: &str = env!("CARGO_PKG_VERSION");

@@ -1,10 +1,11 @@
 //! Neighbour search.
 
-use gaussgeo::Neighbors;
+use gaussgeo::{Metric, Neighbors};
+use numpy::PyReadwriteArrayDyn;
 use pyo3::prelude::*;
 
 use crate::arrays::{Array, Batch, array, indices};
-use crate::call::{Run, parse};
+use crate::call::{Run, parse, raise};
 
 fn table<'py>(py: Python<'py>, found: Neighbors, k: usize) -> PyResult<(Array<'py>, Array<'py>)> {
     let shape = [found.offsets.len() - 1, k];
@@ -22,6 +23,16 @@ pub fn nearest<'py>(
 ) -> PyResult<(Array<'py>, Array<'py>)> {
     let (queries, data, metric) = (queries.view()?, data.view()?, parse(metric)?);
     table(py, run.call(py, |runtime| gaussgeo::nearest(&queries, &data, k, metric, runtime))?, k)
+}
+
+#[pyfunction]
+pub fn ranked_by(metric: &str) -> PyResult<&'static str> {
+    Ok(parse::<Metric>(metric)?.ranked_by().name())
+}
+
+#[pyfunction]
+pub fn convert_ranks(mut ranks: PyReadwriteArrayDyn<f64>, metric: &str) -> PyResult<()> {
+    parse::<Metric>(metric)?.convert_ranks(ranks.as_slice_mut()?).map_err(raise)
 }
 
 #[pyclass(frozen, module = "gaussgeo._core")]

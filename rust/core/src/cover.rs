@@ -11,6 +11,10 @@ use crate::stage::Blocks;
 use crate::weights::Roulette;
 use crate::{Result, memory};
 
+/// Gains and distances this close, relatively, count as equal, so that rounding does not choose between them. Two
+/// candidates that only serve each other have the same gain, and points of a grid have the same distance.
+const TIED: f64 = 1e-10;
+
 /// Centres among the Gaussians, and the nearest of them to each.
 pub(crate) struct Cover {
     metric: &'static Definition,
@@ -19,14 +23,14 @@ pub(crate) struct Cover {
     pub centers: Vec<usize>,
     pub labels: Vec<usize>,
     pub distances: Vec<f64>,
-    /// How many Gaussians make a task.
+    /// How many Gaussians make a task. It varies with the CPU, so no choice may depend on it.
     step: usize,
 }
 
 /// What one task's Gaussians offer as the next centre.
 struct Offer {
-    /// The farthest that is not a centre yet.
-    farthest: (f64, usize),
+    /// The largest distance of one that is not a centre yet.
+    farthest: f64,
     /// The sum of their scores.
     score: f64,
 }
@@ -52,7 +56,8 @@ impl Cover {
         foresee(k);
         for _ in 0..k {
             let nearer = self.nearer_to(next)?;
-            next = farthest(&self.add(next, &nearer, |_, _| 0.0)?);
+            let offers = self.add(next, &nearer, |_, _| 0.0)?;
+            next = self.farthest(&offers);
         }
         Ok(self)
     }
@@ -69,7 +74,7 @@ impl Cover {
     ) -> Result<Self> {
         foresee(k);
         let score = |index: usize, distance: f64| weights[index] * cost(distance);
-        let mut candidates = vec![pick(weights.iter().copied(), rng).unwrap_or(0)];
+        let mut candidates = vec![Roulette::new(weights.iter().copied()).pick(rng.random())];
         for _ in 0..k {
             let mut best = (f64::NEG_INFINITY, 0, Vec::new());
             for (trial, &candidate) in candidates.iter().enumerate() {
@@ -79,19 +84,29 @@ impl Cover {
                     .flatten()
                     .map(|&(index, distance)| score(index, self.distances[index]) - score(index, distance));
                 let gain = if candidates.len() > 1 { gains.sum() } else { 0.0 };
-                if trial == 0 || gain > best.0 {
+                if trial == 0 || gain > best.0 * (1.0 + TIED) {
                     best = (gain, candidate, nearer);
                 }
             }
             let offers = self.add(best.1, &best.2, score)?;
+            let tasks = Roulette::new(offers.iter().map(|offer| offer.score));
             let draw = |_| {
-                let task = pick(offers.iter().map(|offer| offer.score), rng)?;
+                let (task, fraction) = tasks.pick_within(rng.random());
                 let members = task * self.step..weights.len().min((task + 1) * self.step);
-                Some(members.start + pick(members.map(|index| score(index, self.distances[index])), rng)?)
+                members.start + Roulette::new(members.map(|index| score(index, self.distances[index]))).pick(fraction)
             };
-            candidates = (0..trials).map(draw).collect::<Option<_>>().unwrap_or_else(|| vec![farthest(&offers)]);
+            let can_draw = tasks.total() > 0.0 && tasks.total().is_finite();
+            candidates = if can_draw { (0..trials).map(draw).collect() } else { vec![self.farthest(&offers)] };
         }
         Ok(self)
+    }
+
+    /// The first of the farthest Gaussians that are not centres yet.
+    fn farthest(&self, offers: &[Offer]) -> usize {
+        let far = offers.iter().map(|offer| offer.farthest).fold(0.0, f64::max) * (1.0 - TIED);
+        let task = offers.iter().position(|offer| offer.farthest >= far).unwrap_or(0);
+        let is_far = |&index: &usize| self.distances[index] >= far && self.centers[self.labels[index]] != index;
+        (task * self.step..self.labels.len()).find(is_far).unwrap_or(0)
     }
 
     /// For each task, the Gaussians that are nearer to this one than to their centre, with their distances from it.
@@ -138,11 +153,11 @@ impl Cover {
             nearer
                 .iter()
                 .for_each(|&(index, distance)| (labels[index - start], distances[index - start]) = (label, distance));
-            let mut offer = Offer { farthest: (-1.0, start), score: 0.0 };
+            let mut offer = Offer { farthest: -1.0, score: 0.0 };
             for (index, (&label, &distance)) in (start..).zip(labels.iter().zip(distances.iter())) {
                 offer.score += score(index, distance);
-                if distance > offer.farthest.0 && self.centers[label] != index {
-                    offer.farthest = (distance, index);
+                if distance > offer.farthest && self.centers[label] != index {
+                    offer.farthest = distance;
                 }
             }
             Ok(offer)
@@ -170,15 +185,4 @@ fn measure(
         &mut [Strip { row: pairs[0].1, first_column: range.start, out: &mut all }],
     )?;
     Ok(pairs.iter().map(|&(index, _)| all[index - range.start]).collect())
-}
-
-fn farthest(offers: &[Offer]) -> usize {
-    offers.iter().fold((-2.0, 0), |best, offer| if offer.farthest.0 > best.0 { offer.farthest } else { best }).1
-}
-
-/// A position drawn in proportion to its score, unless the scores have no positive, finite sum.
-fn pick(scores: impl Iterator<Item = f64>, rng: &mut impl Rng) -> Option<usize> {
-    let roulette = Roulette::new(scores);
-    let fraction = roulette.total().is_finite().then(|| rng.random())?;
-    (roulette.total() > 0.0).then(|| roulette.pick(fraction))
 }

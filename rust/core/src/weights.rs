@@ -38,4 +38,11 @@ impl Roulette {
         let total = self.total();
         self.0.partition_point(|&sum| sum <= fraction * total && sum < total)
     }
+
+    /// The index, and how far through its part the fraction lies. A second roulette can go on from that.
+    pub fn pick_within(&self, fraction: f64) -> (usize, f64) {
+        let index = self.pick(fraction);
+        let start = index.checked_sub(1).map_or(0.0, |before| self.0[before]);
+        (index, (fraction * self.total() - start) / (self.0[index] - start))
+    }
 }

@@ -39,7 +39,8 @@ pub fn kcenter(
     require_symmetric(metric)?;
     runtime.run(|| {
         let first = Xoshiro256PlusPlus::seed_from_u64(options.seed).random_range(0..gaussians.len());
-        let cover = Cover::new(gaussians.named("g"), metric.definition())?.farthest_first(k, first)?;
+        let mut cover = Cover::new(gaussians.named("g"), metric.definition().ranked_by())?.farthest_first(k, first)?;
+        metric.convert_ranks(&mut cover.distances)?;
         Ok(Clustering::around(gaussians, cover.centers, cover.labels, cover.distances))
     })
 }

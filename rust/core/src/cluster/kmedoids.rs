@@ -21,6 +21,9 @@ const LARGEST_MATRIX: usize = 6000;
 /// After a sample, each cluster tries this many of the members nearest to its medoid, for at most so many rounds.
 const CANDIDATES: usize = 16;
 const ROUNDS: usize = 8;
+/// Where the mean distance is above this share of its ceiling, the cost counts a few overlapping pairs and is blind to
+/// the groups. The medoids by rank are then kept, and cost at most a ninth more.
+const SATURATED: f64 = 0.9;
 
 options! {
     /// The options of [`kmedoids`].
@@ -35,7 +38,8 @@ options! {
 /// The `k` Gaussians of the batch that minimise Σ weight·distance to the nearest of them, as far as swaps can tell.
 ///
 /// Up to 6,000 Gaussians this is FasterPAM. Beyond, that runs on a weighted sample, and each medoid is then improved
-/// within its whole cluster.
+/// within its whole cluster. It runs under [`Metric::ranked_by`] first, and keeps those medoids if the Gaussians
+/// overlap so little that all choices cost nearly the same.
 pub fn kmedoids(
     gaussians: &Gaussians,
     k: usize,
@@ -48,43 +52,71 @@ pub fn kmedoids(
     runtime.run(|| {
         let (shares, total) = weights::shares(options.weights, gaussians.len())?;
         let mut rng = Xoshiro256PlusPlus::seed_from_u64(options.seed);
-        let Cover { kernel, prepared, mut centers, .. } = Cover::new(gaussians.named("g"), metric.definition())?.draw(
-            k,
-            1,
-            &shares,
-            |distance| distance,
-            &mut rng,
-        )?;
-        let sampled = gaussians.len() > LARGEST_MATRIX;
-        let mut iterations = 0;
-        let mut converged = false;
-        if !sampled || k <= LARGEST_MATRIX / 2 {
-            let (points, weights): (Vec<usize>, Vec<f64>) = if sampled {
-                sample(&shares, &centers, &mut rng).into_iter().unzip()
+        let ranked_by = metric.ranked_by();
+        let cover = Cover::new(gaussians.named("g"), ranked_by.definition())?;
+        let cover = cover.draw(k, 1, &shares, |distance| distance, &mut rng)?;
+        let mut best = improve(gaussians, &cover, cover.centers.clone(), &shares, ranked_by, &mut rng, runtime)?;
+        if let Some(ranking) = &metric.definition().ranking {
+            let medoids = best.indices.clone().unwrap_or_default();
+            let polished = improve(gaussians, &cover, medoids, &shares, metric, &mut rng, runtime)?;
+            let iterations = best.iterations + polished.iterations;
+            if mean_distance_of_others(&polished, &shares) < SATURATED * ranking.ceiling {
+                best = polished;
             } else {
-                shares.iter().copied().enumerate().unzip()
-            };
-            let matrix = matrix(&kernel, &kernel.preparer.many(gaussians.named("g"), points.len(), |k| points[k])?)?;
-            let seeds = centers.iter().map(|center| points.partition_point(|point| point < center)).collect();
-            (centers, iterations, converged) = swaps::improve(&matrix, &weights, seeds)?;
-            centers.iter_mut().for_each(|center| *center = points[*center]);
-        }
-        let mut clustering = assign(gaussians, centers, metric, runtime)?;
-        for _ in 0..if sampled { ROUNDS } else { 0 } {
-            let clusters = Groups::new(&clustering.labels, k);
-            let medoids =
-                map(clustering.indices.as_deref().unwrap_or_default().iter().enumerate(), |(label, &medoid)| {
-                    best_medoid(&kernel, &prepared, &clusters.weighted(label, &shares), &clustering.distances, medoid)
-                })?;
-            (iterations, converged) = (iterations + 1, clustering.indices.as_ref() == Some(&medoids));
-            if converged {
-                break;
+                metric.convert_ranks(&mut best.distances)?;
             }
-            clustering = assign(gaussians, medoids, metric, runtime)?;
+            best.iterations = iterations;
         }
-        let cost = weighted_cost(clustering.distances.iter().copied(), &shares, total)?;
-        Ok(Clustering { cost, iterations, converged, ..clustering })
+        Ok(Clustering { cost: weighted_cost(best.distances.iter().copied(), &shares, total)?, ..best })
     })
+}
+
+/// Lowers the cost under a metric that reads the same prepared Gaussians as the cover's.
+fn improve(
+    gaussians: &Gaussians,
+    cover: &Cover,
+    mut centers: Vec<usize>,
+    shares: &[f64],
+    metric: Metric,
+    rng: &mut impl Rng,
+    runtime: &Runtime,
+) -> Result<Clustering> {
+    let k = centers.len();
+    let kernel = Kernel::new(&metric.definition().value, gaussians.dim())?;
+    let sampled = gaussians.len() > LARGEST_MATRIX;
+    let mut iterations = 0;
+    let mut converged = false;
+    if !sampled || k <= LARGEST_MATRIX / 2 {
+        let (points, weights): (Vec<usize>, Vec<f64>) = if sampled {
+            sample(shares, &centers, rng).into_iter().unzip()
+        } else {
+            shares.iter().copied().enumerate().unzip()
+        };
+        let matrix = matrix(&kernel, &kernel.preparer.many(gaussians.named("g"), points.len(), |k| points[k])?)?;
+        let seeds = centers.iter().map(|center| points.partition_point(|point| point < center)).collect();
+        (centers, iterations, converged) = swaps::improve(&matrix, &weights, seeds)?;
+        centers.iter_mut().for_each(|center| *center = points[*center]);
+    }
+    let mut clustering = assign(gaussians, centers, metric, runtime)?;
+    for _ in 0..if sampled { ROUNDS } else { 0 } {
+        let clusters = Groups::new(&clustering.labels, k);
+        let medoids = map(clustering.indices.as_deref().unwrap_or_default().iter().enumerate(), |(label, &medoid)| {
+            best_medoid(&kernel, &cover.prepared, &clusters.weighted(label, shares), &clustering.distances, medoid)
+        })?;
+        (iterations, converged) = (iterations + 1, clustering.indices.as_ref() == Some(&medoids));
+        if converged {
+            break;
+        }
+        clustering = assign(gaussians, medoids, metric, runtime)?;
+    }
+    Ok(Clustering { iterations, converged, ..clustering })
+}
+
+/// The weighted mean distance of the Gaussians that are not medoids, or 0 if they weigh nothing.
+fn mean_distance_of_others(clustering: &Clustering, shares: &[f64]) -> f64 {
+    let others = || clustering.distances.iter().zip(shares).filter(|(distance, _)| **distance > 0.0);
+    let weight: f64 = others().map(|(_, share)| share).sum();
+    others().map(|(distance, share)| distance * share).sum::<f64>() / weight.max(f64::MIN_POSITIVE)
 }
 
 /// The seeds and a sample drawn by weight, each with the number of times that it was drawn.

@@ -85,7 +85,6 @@ fn bound<V: Real>(evidence: Evidence<V>) -> V {
     (evidence.separation() * 0.5).max(evidence.growth.max(evidence.shrinkage) * 0.25 - 1.0).ln_1p() * 0.25
 }
 
-/// The pivots are measured in Hellinger's distance.
 pub(super) struct Lower;
 
 impl LowerBound for Lower {
@@ -114,8 +113,11 @@ impl LowerBound for Lower {
         bound(Evidence::of_region(query, region)).max(marginal)
     }
 
+    /// The distance is at least that of the centred embeddings, ½ Σ log cosh(½ log λ). For a given Calvo-Oller
+    /// distance that is least with one λ alone, and log cosh y ≥ √(1 + y²) − 1.
     #[inline(always)]
     fn from_pivot_gap<V: Real>(gap: V) -> V {
-        -(-gap.square()).ln_1p()
+        let square = gap.square() * 0.5;
+        square * 0.5 / ((square + 1.0).sqrt() + 1.0)
     }
 }

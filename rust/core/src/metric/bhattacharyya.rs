@@ -2,8 +2,8 @@
 
 use super::affinity::{Careful, Fast, Lower};
 use super::bounds::Bounds;
+use super::calvo_oller;
 use super::definition::Definition;
-use super::hellinger;
 use super::measure::{Measure, Stages};
 use crate::prepared::Needs;
 
@@ -21,8 +21,9 @@ pub(super) static DEFINITION: Definition = Definition {
     has_units: false,
     costs_its_square: false,
     screen: None,
+    ranking: None,
     bounds: Bounds::of::<Lower>(),
-    pivots: &hellinger::DEFINITION,
+    pivots: &calvo_oller::DEFINITION,
     gradient: None,
     centroid: None,
     ball_choices: None,

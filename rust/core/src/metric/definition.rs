@@ -4,6 +4,7 @@ use super::bounds::Bounds;
 use super::gradient::GradientRoutine;
 use super::measure::Measure;
 use crate::simd::Backend;
+use crate::stage::{Nothing, Routine, Value};
 
 pub(crate) struct Definition {
     pub value: Measure,
@@ -16,6 +17,8 @@ pub(crate) struct Definition {
     pub costs_its_square: bool,
     /// A much cheaper measure that is never above this one and has the same needs, if there is one from d = 2 on.
     pub screen: Option<&'static Measure>,
+    /// For a metric whose values round together where those of another, with the same order, do not.
+    pub ranking: Option<Ranking>,
     pub bounds: Bounds,
     /// A metric with the triangle inequality, which [`Bounds::by_pivots`] turns into a bound on this one.
     pub pivots: &'static Definition,
@@ -24,6 +27,17 @@ pub(crate) struct Definition {
     pub centroid: Option<Averaging>,
     /// If enclosing balls are found: among how many things the gradient's sharpness chooses for each Gaussian, given d.
     pub ball_choices: Option<fn(usize) -> usize>,
+}
+
+/// Whatever is chosen by distance is chosen `by` the other metric, whose values are called ranks.
+pub(crate) struct Ranking {
+    pub by: &'static Definition,
+    /// From a rank to the distance, to the bit as [`Definition::value`] gives it.
+    pub distance: fn(Backend) -> Routine<Value, Nothing, Value>,
+    /// No rank above this gives a distance within the radius.
+    pub limit: fn(f64) -> f64,
+    /// The distance that high ranks approach.
+    pub ceiling: f64,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -37,6 +51,10 @@ pub(crate) enum Averaging {
 }
 
 impl Definition {
+    pub fn ranked_by(&'static self) -> &'static Self {
+        self.ranking.as_ref().map_or(self, |ranking| ranking.by)
+    }
+
     /// What a member at this distance adds to the cost of a centroid.
     pub fn cost(&self, distance: f64) -> f64 {
         if self.costs_its_square { distance * distance } else { distance }

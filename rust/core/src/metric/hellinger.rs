@@ -3,12 +3,13 @@
 use std::marker::PhantomData;
 
 use super::affinity::{Careful, Fast, Lower};
-use super::bounds::{ABSOLUTE_ROUNDING, Bounds, Reach};
-use super::definition::Definition;
+use super::bounds::Bounds;
+use super::definition::{Definition, Ranking};
 use super::measure::{Formula, Measure, Stages};
+use super::{bhattacharyya, calvo_oller};
 use crate::prepared::{Needs, Normal};
 use crate::simd::{Dim, Elementary, Real};
-use crate::stage::In;
+use crate::stage::{In, Nothing, Out, Routine, Stage, Value};
 
 pub(super) static DEFINITION: Definition = Definition {
     value: Measure {
@@ -24,9 +25,9 @@ pub(super) static DEFINITION: Definition = Definition {
     has_units: false,
     costs_its_square: true,
     screen: None,
-    // The bounds are on Bhattacharyya's distance, which grows with this one and does not saturate.
-    bounds: Bounds { reach, ..Bounds::of::<Lower>() },
-    pivots: &DEFINITION,
+    ranking: Some(Ranking { by: &bhattacharyya::DEFINITION, distance: Routine::new::<OfRank>, limit, ceiling: 1.0 }),
+    bounds: Bounds::of::<Lower>(),
+    pivots: &calvo_oller::DEFINITION,
     gradient: None,
     centroid: None,
     ball_choices: None,
@@ -40,17 +41,35 @@ impl<F: Formula> Formula for Hellinger<F> {
 
     #[inline(always)]
     fn value<V: Real, D: Dim>(a: In<Normal, V, D>, b: In<Normal, V, D>) -> V {
-        (-F::value(a, b)).exp_m1().abs().sqrt()
+        of_rank(F::value(a, b))
     }
 }
 
-/// The Bhattacharyya distance beyond which Hellinger's rounds to 1.
-const SATURATED: f64 = 40.0;
+#[inline(always)]
+fn of_rank<V: Real>(bhattacharyya: V) -> V {
+    (-bhattacharyya).exp_m1().abs().sqrt()
+}
 
-fn reach(radius: f64) -> Reach {
-    // Near 1, distances that differ round to the same number.
-    let square = ((radius + ABSOLUTE_ROUNDING).powi(2) * (1.0 + 1e-15)).min(1.0);
-    let ceiling = if radius < 1.0 { SATURATED } else { f64::INFINITY };
-    let reach = Reach::new(radius, (-(-square).ln_1p()).min(ceiling));
-    if radius == 1.0 { Reach { tied: SATURATED, ..reach } } else { reach }
+struct OfRank;
+
+impl Stage for OfRank {
+    type First = Value;
+    type Second = Nothing;
+    type Output = Value;
+    type Setting = ();
+    const FIXED_UP_TO: usize = 0;
+
+    #[inline(always)]
+    fn run<V: Real, D: Dim>(rank: In<Value, V, D>, _: In<Nothing, V, D>, (): (), mut out: Out<Value, V, D>) {
+        *out.value() = of_rank(rank.value());
+    }
+}
+
+fn limit(radius: f64) -> f64 {
+    /// More than the relative rounding of a squared distance.
+    const ROUNDING: f64 = 2e-15;
+    /// From this rank on, the distance rounds to 1.
+    const SATURATED: f64 = 40.0;
+    let square = (radius * radius * (1.0 + ROUNDING)).min(1.0);
+    if radius < 1.0 { (-(-square).ln_1p()).min(SATURATED) } else { f64::INFINITY }
 }

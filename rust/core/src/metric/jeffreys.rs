@@ -24,6 +24,7 @@ pub(super) static DEFINITION: Definition = Definition {
     has_units: false,
     costs_its_square: false,
     screen: None,
+    ranking: None,
     bounds: Bounds::of::<Lower>(),
     pivots: &calvo_oller::DEFINITION,
     gradient: None,

@@ -2,7 +2,10 @@
 
 use super::definition::Definition;
 use super::{bhattacharyya, calvo_oller, fisher_rao, hellinger, hilbert, jeffreys, kl, wasserstein};
+use crate::Result;
 use crate::error::named;
+use crate::simd::Backend;
+use crate::stage::{Blocks, Layout, Source};
 
 macro_rules! metrics {
     ($($(#[$attribute:meta])* $Variant:ident $name:literal => $module:ident,)*) => {
@@ -54,6 +57,29 @@ impl Metric {
     /// Whether the triangle inequality holds.
     pub fn obeys_triangle_inequality(self) -> bool {
         self.definition().triangle_inequality
+    }
+
+    /// The metric by which neighbours and centres are chosen under this one. It has the same order, and keeps apart
+    /// what this one rounds together: Bhattacharyya's for Hellinger's, and otherwise the metric itself.
+    pub fn ranked_by(self) -> Self {
+        let ranks = |metric: &Self| std::ptr::eq(metric.definition(), self.definition().ranked_by());
+        Self::ALL.iter().copied().find(ranks).unwrap_or(self)
+    }
+
+    /// Turns distances under [`ranked_by`](Self::ranked_by) into distances under this metric. To merge searches of
+    /// several sets, search and merge under that one, and convert last.
+    pub fn convert_ranks(self, ranks: &mut [f64]) -> Result<()> {
+        let Some(ranking) = &self.definition().ranking else { return Ok(()) };
+        let backend = Backend::new(1)?;
+        let routine = (ranking.distance)(backend);
+        let layout = Layout::new(backend);
+        let mut distances = Blocks::unset(layout.width, layout);
+        for ranks in ranks.chunks_mut(layout.width) {
+            let block = Blocks::from_fn(layout, |lane| ranks[lane.min(ranks.len() - 1)]);
+            routine.once(block.first_block(), Source::NONE, (), &mut distances);
+            ranks.copy_from_slice(&distances.values()[..ranks.len()]);
+        }
+        Ok(())
     }
 
     /// The metrics of which something is true, as "a, b or c".

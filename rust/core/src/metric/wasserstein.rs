@@ -24,6 +24,7 @@ pub(super) static DEFINITION: Definition = Definition {
     has_units: true,
     costs_its_square: true,
     screen: None,
+    ranking: None,
     bounds: Bounds::of::<Lower>(),
     pivots: &DEFINITION,
     gradient: Some(Routine::new::<Transport>),

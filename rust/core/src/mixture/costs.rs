@@ -1,5 +1,6 @@
 //! What a merge costs, and the search for a component's cheapest partner.
 
+use std::cmp::Ordering;
 use std::f64::consts::{LN_2, TAU};
 use std::marker::PhantomData;
 
@@ -9,7 +10,7 @@ use crate::error::named;
 use crate::linalg::ROUNDING;
 use crate::runtime::checkpoint;
 use crate::simd::{Backend, Dim, Elementary, Mask, Pooled, Real, as_scalars, as_scalars_mut, simd};
-use crate::stage::{In, Many, Nothing, Out, Routine, Stage, record};
+use crate::stage::{In, Many, Out, Routine, Stage, Value, record};
 
 /// What greedy merging minimises at each step. The weights w are shares of the mixture's total.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -39,6 +40,14 @@ impl MergeCost {
             Self::L2 => (rank - 0.5 * dim as f64 * TAU.ln()).exp(),
         }
     }
+}
+
+/// Ranks are compared without so many of their last bits, so that rounding does not choose among equal costs.
+const NOISY_BITS: u32 = 20;
+
+#[inline]
+pub(super) fn coarse(rank: f64) -> f64 {
+    f64::from_bits(rank.to_bits() >> NOISY_BITS << NOISY_BITS)
 }
 
 /// A number that rises with the cost of a merge.
@@ -73,16 +82,22 @@ impl Rank for Runnalls {
         // The chords of log₂ between powers of two lie below it.
         let octave = (x + 1.0).exponent();
         let chord = x.lt(1.0).select(x, (x + 1.0).mul_add((-octave).power_of_two(), octave - 1.0));
-        (chord * (0.5 * LN_2)).add_product(p * q * (0.5 * d), t.square() * (reciprocal * weight)) * weight
+        let bound = (chord * (0.5 * LN_2)).add_product(p * q * (0.5 * d), t.square() * (reciprocal * weight)) * weight;
+        without_noise(bound, a.weight().min(b.weight()), d)
     }
 
     #[inline(always)]
     fn of<V: Real, D: Dim>(heavy: &Weighted<V, D>, light: &Weighted<V, D>) -> V {
         let (merged, rise) = heavy.merged(light, light.weight / heavy.weight);
         let cost = (merged.weight * rise).add_product(light.weight, heavy.half_log_det - light.half_log_det);
-        // Duplicates must tie: ranked by their noise, they would all choose one partner, again after each merge.
-        cost.le(light.weight * (32.0 * ROUNDING * heavy.mean.len() as f64)).select(V::zero(), cost)
+        without_noise(cost, light.weight, heavy.mean.len() as f64)
     }
+}
+
+/// Duplicates must tie: ranked by their noise, they would all choose one partner, again after each merge.
+#[inline(always)]
+fn without_noise<V: Real>(cost: V, lighter_weight: V, d: f64) -> V {
+    cost.le(lighter_weight * (32.0 * ROUNDING * d)).select(V::zero(), cost)
 }
 
 /// Ranks by the logarithm, because squared weights and densities leave the range of doubles.
@@ -139,12 +154,12 @@ impl Rank for SquaredError {
 #[derive(Clone, Copy)]
 pub(super) struct Query {
     pub position: usize,
-    /// Whether to look in the blocks before its own too.
+    /// Whether to look before its own position too, for partners whose standing offer it undercuts.
     pub everywhere: bool,
 }
 
 record! {
-    /// The cheapest partner, in every lane.
+    /// The cheapest partner, in every lane. Among equals it is the next after the query, counting round.
     pub(super) struct Partner {
         /// Infinite if there is no partner.
         rank: Scalar,
@@ -152,13 +167,13 @@ record! {
     }
 }
 
-pub(super) type ScanRoutine = Routine<Many<Component>, Nothing, Partner, Query>;
+pub(super) type ScanRoutine = Routine<Many<Component>, Many<Value>, Partner, Query>;
 
 struct Scan<R>(PhantomData<R>);
 
 impl<R: Rank> Stage for Scan<R> {
     type First = Many<Component>;
-    type Second = Nothing;
+    type Second = Many<Value>;
     type Output = Partner;
     type Setting = Query;
     const FIXED_UP_TO: usize = R::FIXED_UP_TO;
@@ -166,7 +181,7 @@ impl<R: Rank> Stage for Scan<R> {
     #[simd]
     fn run<V: Real, D: Dim>(
         blocks: In<Many<Component>, V, D>,
-        _: In<Nothing, V, D>,
+        standing: In<Many<Value>, V, D>,
         query: Query,
         mut out: Out<Partner, V, D>,
     ) {
@@ -180,16 +195,25 @@ impl<R: Rank> Stage for Scan<R> {
         }
         let own = In::new(blocks.d, own);
 
+        // A partner's rank must be below its limit, which is NaN where it is no partner.
+        let mut home_limits = [standing.block(home).value()];
+        let lanes = as_scalars_mut(&mut home_limits);
+        lanes[if query.everywhere { home_lane } else { 0 }..=home_lane].fill(f64::NAN);
+        lanes[home_lane + 1..].fill(f64::INFINITY);
+        let limits = |number: usize| match number.cmp(&home) {
+            Ordering::Less => standing.block(number).value(),
+            Ordering::Equal => home_limits[0],
+            Ordering::Greater => V::splat(f64::INFINITY),
+        };
+
         let first = if query.everywhere { 0 } else { home };
         let mut least = V::splat(f64::INFINITY);
         let mut likeliest = V::splat(home as f64);
         for number in first..count {
             let block = blocks.block(number);
             let bound = R::at_least(own, block);
-            bounds[number] = bound.is_finite().select(bound, V::splat(-f64::MAX)).only_if(block.weight().gt(0.0));
-            if number == home {
-                as_scalars_mut(&mut bounds[home..])[home_lane] = f64::NAN;
-            }
+            let bound = bound.is_finite().select(bound, V::splat(-f64::MAX));
+            bounds[number] = bound.only_if(block.weight().gt(0.0) & bound.lt(limits(number)));
             let lower = bounds[number].lt(least);
             least = lower.select(bounds[number], least);
             likeliest = lower.select(V::splat(number as f64), likeliest);
@@ -198,10 +222,12 @@ impl<R: Rank> Stage for Scan<R> {
         let (least, likeliest) = ([least], [likeliest]);
         let pairs = as_scalars(&least).iter().zip(as_scalars(&likeliest));
         let likeliest = *pairs.reduce(|a, b| if b.0 < a.0 { b } else { a }).map_or(&0.0, |pair| pair.1) as usize;
-        let (mut best, mut partner) = (f64::INFINITY, 0);
+        let mut best = Best::new(query.position);
         for step in first..count + 1 {
             let number = if step == first { likeliest } else { step - 1 };
-            let open = bounds[number].lt(best);
+            let bound = bounds[number];
+            let ceiling = best.ceiling(number * V::WIDTH, number == home);
+            let open = bound.lt(ceiling);
             if !open.any() {
                 continue;
             }
@@ -211,17 +237,50 @@ impl<R: Rank> Stage for Scan<R> {
             }
             let (heavy, light) = Weighted::by_weight(own, blocks.block(number));
             let rank = R::of(&heavy, &light);
-            // A pair whose cost overflows comes last.
-            let rank = rank.is_finite().select(rank, V::splat(f64::MAX)).only_if(open);
-            if rank.lt(best).any() {
-                for (position, &rank) in (number * V::WIDTH..).zip(as_scalars(&[rank])) {
-                    if rank < best {
-                        (best, partner) = (rank, position);
-                    }
-                }
+            // A pair whose cost overflows comes last. No rank is below its bound, or the order of the visits would matter.
+            let rank = rank.is_finite().select(rank.max(bound), V::splat(f64::MAX));
+            let rank = rank.only_if(open & rank.lt(limits(number)));
+            if rank.lt(ceiling).any() {
+                (number * V::WIDTH..).zip(as_scalars(&[rank])).for_each(|(position, &rank)| best.offer(rank, position));
             }
         }
-        *out.rank() = V::splat(best);
-        *out.position() = V::splat(partner as f64);
+        *out.rank() = V::splat(best.rank);
+        *out.position() = V::splat(best.position as f64);
+    }
+}
+
+/// The best partner so far. It is the same in whatever order they are offered, and so for any number of lanes.
+struct Best {
+    own: usize,
+    rank: f64,
+    position: usize,
+}
+
+impl Best {
+    #[inline]
+    fn new(own: usize) -> Self {
+        Self { own, rank: f64::INFINITY, position: own }
+    }
+
+    #[inline]
+    fn wins_a_tie(&self, position: usize) -> bool {
+        position.wrapping_sub(self.own) < self.position.wrapping_sub(self.own)
+    }
+
+    /// A better partner in the block that starts at this position has a rank below this.
+    #[inline]
+    fn ceiling(&self, start: usize, holds_own: bool) -> f64 {
+        /// More than the relative gap between coarse ranks.
+        const GAP: f64 = f64::EPSILON * (2 << NOISY_BITS) as f64;
+        let rank = coarse(self.rank);
+        if holds_own || self.wins_a_tie(start) { rank + (rank.abs() * GAP).max(f64::MIN_POSITIVE) } else { rank }
+    }
+
+    #[inline]
+    fn offer(&mut self, rank: f64, position: usize) {
+        let (new, old) = (coarse(rank), coarse(self.rank));
+        if new < old || (new == old && self.wins_a_tie(position)) {
+            (self.rank, self.position) = (rank, position);
+        }
     }
 }

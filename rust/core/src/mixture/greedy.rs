@@ -2,16 +2,19 @@
 //!
 //! Each component queues an offer to its cheapest partner. An offer whose partner has changed since is still a lower
 //! bound for the partners that have not, so it is renewed only when it reaches the front.
+//!
+//! A member answers for its pairs with all later ones. Once it has changed, it also answers for each earlier one whose
+//! standing offer it undercuts. Without that condition, all heavy members would bid for the lightest, again and again.
 
 use std::cmp::Ordering;
 use std::collections::BinaryHeap;
 
 use super::component::{Component, interleave};
-use super::costs::{MergeCost, Partner, Query, ScanRoutine};
+use super::costs::{MergeCost, Partner, Query, ScanRoutine, coarse};
 use super::pair::Merge;
 use crate::runtime::{advance, checkpoint, for_each, task_len};
 use crate::simd::Backend;
-use crate::stage::{Blocks, Layout, Routine, Rows, Source};
+use crate::stage::{Blocks, Layout, Routine, Rows, Value};
 use crate::{Result, memory};
 
 const GONE: usize = usize::MAX;
@@ -49,7 +52,8 @@ struct Offer {
 
 impl Ord for Offer {
     fn cmp(&self, other: &Self) -> Ordering {
-        other.rank.total_cmp(&self.rank).then(self.time.cmp(&other.time))
+        let by_rank = coarse(other.rank).total_cmp(&coarse(self.rank));
+        by_rank.then(self.time.cmp(&other.time)).then(other.members[0].cmp(&self.members[0]))
     }
 }
 
@@ -71,6 +75,8 @@ impl Eq for Offer {}
 pub(super) struct Greedy {
     merger: Merger,
     blocks: Blocks<Component>,
+    /// The coarse rank of the last offer from each position.
+    standing: Blocks<Value>,
     member_at: Vec<usize>,
     position_of: Vec<usize>,
     /// When each member last changed.
@@ -86,6 +92,7 @@ impl Greedy {
         let mut greedy = Self {
             merger,
             blocks: interleave(records, merger.layout, len, |k| members[k]),
+            standing: Blocks::unset(len, merger.layout),
             member_at: memory::collect(0..len),
             position_of: memory::collect(0..len),
             changed: memory::zeros(len),
@@ -98,12 +105,14 @@ impl Greedy {
             (task * step..).zip(offers).for_each(|(member, offer)| *offer = greedy.offer(member));
             Ok(())
         })?;
+        greedy.standing.values_mut().fill(f64::INFINITY);
+        offers.iter().enumerate().for_each(|(member, &offer)| greedy.stand_by(member, offer));
         greedy.offers = memory::collect(offers.into_iter().flatten()).into();
         Ok(greedy)
     }
 
     pub fn offered_ranks(&self) -> impl Iterator<Item = f64> {
-        self.offers.iter().map(|offer| offer.rank)
+        self.offers.iter().map(|offer| coarse(offer.rank))
     }
 
     /// Merges until `fewest` members are left, or the next rank would exceed `limit`.
@@ -113,7 +122,7 @@ impl Greedy {
         let work = self.blocks.len * self.blocks.slots;
         let mut unchecked = 0;
         while self.left() > fewest
-            && let Some(offer) = self.offers.pop().filter(|offer| offer.rank <= limit)
+            && let Some(offer) = self.offers.pop().filter(|offer| coarse(offer.rank) <= limit)
         {
             let [mut member, partner] = offer.members.map(|member| member as usize);
             if self.changed[member] > offer.time {
@@ -125,7 +134,9 @@ impl Greedy {
                 member = kept;
                 advance(1);
             }
-            self.offers.extend(self.offer(member));
+            let offer = self.offer(member);
+            self.stand_by(member, offer);
+            self.offers.extend(offer);
             unchecked += work;
             if unchecked > 1 << 18 {
                 checkpoint();
@@ -150,12 +161,21 @@ impl Greedy {
         self.position_of.len() - self.time as usize
     }
 
+    fn stand_by(&mut self, member: usize, offer: Option<Offer>) {
+        self.standing.values_mut()[self.position_of[member]] = offer.map_or(f64::INFINITY, |offer| coarse(offer.rank));
+    }
+
     fn offer(&self, member: usize) -> Option<Offer> {
-        // A pair needs an offer from only one member: the one that changed last, or else the one that stands first.
         let everywhere = self.changed[member] > 0;
         let query = Query { position: self.position_of[member], everywhere };
         let mut found = Blocks::unset(1, self.merger.layout);
-        self.merger.scan.once(self.blocks.covering(0..self.member_at.len()).at_once(), Source::NONE, query, &mut found);
+        let all = 0..self.member_at.len();
+        self.merger.scan.once(
+            self.blocks.covering(all.clone()).at_once(),
+            self.standing.covering(all).at_once(),
+            query,
+            &mut found,
+        );
         let rank = found.lane(0).get(Partner::rank());
         let partner = self.member_at[found.lane(0).get(Partner::position()) as usize];
         rank.is_finite().then_some(Offer { rank, members: [member as u32, partner as u32], time: self.time })
@@ -188,6 +208,7 @@ impl Greedy {
         for position in 0..self.member_at.len() {
             let old = std::mem::replace(&mut self.position_of[self.member_at[position]], position);
             self.blocks.copy_within(old, position);
+            self.standing.copy_within(old, position);
         }
         (self.member_at.len()..end).for_each(|position| self.vacate(position));
     }

@@ -4,7 +4,7 @@ use std::borrow::Cow;
 
 use super::cells::Cells;
 use super::component::{Component, Weigh, tabulate};
-use super::costs::MergeCost;
+use super::costs::{MergeCost, coarse};
 use super::greedy::{Greedy, Merger, Step};
 use super::model::Mixture;
 use super::simplified::Simplified;
@@ -15,6 +15,8 @@ use crate::{Result, Runtime, memory};
 
 /// Shares are raised to this, so that weightless components merge first, yet with partners that resemble them.
 const LEAST_SHARE: f64 = 1e-290;
+/// The cells are made of runs of so many neighbours. That suits the lanes, yet is the same on every CPU.
+const LEAF_LEN: usize = 8;
 /// The share of the offers that a round turns down. A smaller one makes fewer rounds and worse merges.
 const REFUSED: f64 = 0.4;
 
@@ -85,7 +87,7 @@ fn merge_all(mut records: Rows<Component>, cost: MergeCost, search: MergeSearch)
     let (mut turn, mut refused) = (0, REFUSED);
     while names.len() > 1 {
         let last = names.len() <= exact_len;
-        let tree = Cells::new(&records, &memory::collect(0..names.len()), merger.layout.width, turn)?;
+        let tree = Cells::new(&records, &memory::collect(0..names.len()), LEAF_LEN, turn)?;
         let cells = tree.up_to(if last { usize::MAX } else { cell_len });
         let cells = map(cells.into_iter(), |cell| Ok(lightest_first(&records, cell)))?;
         let mut sets = map(cells.iter(), |cell| Greedy::new(merger, &records, cell))?;
@@ -132,7 +134,7 @@ fn lightest_first(records: &Rows<Component>, cell: &[usize]) -> Vec<usize> {
 fn in_greedy_order(steps: Vec<Step>) -> Vec<Step> {
     let mut dearest = memory::filled(steps.len() + 1, f64::NEG_INFINITY);
     let mut keys = memory::collect(steps.iter().enumerate().map(|(number, step)| {
-        dearest[step.kept] = step.rank.max(dearest[step.kept]).max(dearest[step.absorbed]);
+        dearest[step.kept] = coarse(step.rank).max(dearest[step.kept]).max(dearest[step.absorbed]);
         (dearest[step.kept], number)
     }));
     keys.sort_unstable_by(|a, b| a.0.total_cmp(&b.0).then(a.1.cmp(&b.1)));

@@ -35,8 +35,9 @@ pub fn nearest(
 ) -> Result<Neighbors> {
     queries.require_dim(data.dim())?;
     runtime.run(|| {
-        let kernel = Kernel::new(&metric.definition().value, data.dim())?;
-        let build = BUILD_NANOSECONDS + PIVOTS as f64 * metric.definition().pivots.value.nanoseconds(data.dim());
+        let definition = metric.definition().ranked_by();
+        let kernel = Kernel::new(&definition.value, data.dim())?;
+        let build = BUILD_NANOSECONDS + PIVOTS as f64 * definition.pivots.value.nanoseconds(data.dim());
         NeighborIndex::build(data, metric, queries.len() as f64 * Grid::nanoseconds(&kernel) > 10.0 * build)?
             .query(queries, k, runtime)
     })
@@ -65,7 +66,7 @@ impl NeighborIndex {
 
     fn build(data: &Gaussians, metric: Metric, with_tree: bool) -> Result<Self> {
         let data = data.named("data");
-        let definition = metric.definition();
+        let definition = metric.definition().ranked_by();
         let kernel = Kernel::new(&definition.value, data.dim())?;
         let screen = Kernel::screening(definition, data.dim())?;
         memory::ensure_room(data.len().saturating_mul(kernel.preparer.slots()));
@@ -104,22 +105,25 @@ impl NeighborIndex {
     /// All the Gaussians within `radius` of each query, those at the radius included.
     pub fn query_radius(&self, queries: &Gaussians, radius: f64, runtime: &Runtime) -> Result<Neighbors> {
         require!(radius >= 0.0, "expected a radius that is not negative, not {radius}");
-        runtime.run(|| self.search(queries, Wanted { count: usize::MAX, radius }))
+        let limit = self.metric.definition().ranking.as_ref().map_or(radius, |ranking| (ranking.limit)(radius));
+        runtime.run(|| Ok(self.search(queries, Wanted { count: usize::MAX, radius: limit })?.within(radius)))
     }
 
     fn search(&self, queries: &Gaussians, wanted: Wanted) -> Result<Neighbors> {
         queries.require_dim(self.data.kernel.dim())?;
         foresee(queries.len());
         let queries = queries.named("queries");
-        match self.plan(queries, wanted)? {
+        let mut found = match self.plan(queries, wanted)? {
             Some((tree, nanoseconds)) => {
                 let order = tree.query_order(&queries)?;
                 let tasks = order.chunks(task_len(nanoseconds / 4.0));
                 let parts = map(tasks, |part| Ok(Searcher::new(&self.data, tree, wanted).run(queries, part)?.0))?;
-                Ok(assemble(&parts, &order))
+                assemble(&parts, &order)
             }
-            None => Ok(assemble(&self.scan(queries, wanted)?, &memory::collect(0..queries.len()))),
-        }
+            None => assemble(&self.scan(queries, wanted)?, &memory::collect(0..queries.len())),
+        };
+        self.metric.convert_ranks(&mut found.distances)?;
+        Ok(found)
     }
 
     /// The tree and what a query takes in it, if a few trial queries show that it beats a scan.

@@ -20,6 +20,21 @@ impl Neighbors {
         let range = self.offsets[query]..self.offsets[query + 1];
         (&self.distances[range.clone()], &self.indices[range])
     }
+
+    /// Without the neighbours beyond the radius.
+    pub(super) fn within(mut self, radius: f64) -> Self {
+        let (mut start, mut kept) = (0, 0);
+        for offset in &mut self.offsets {
+            for place in std::mem::replace(&mut start, *offset)..*offset {
+                (self.distances[kept], self.indices[kept]) = (self.distances[place], self.indices[place]);
+                kept += usize::from(self.distances[kept] <= radius);
+            }
+            *offset = kept;
+        }
+        self.distances.truncate(kept);
+        self.indices.truncate(kept);
+        self
+    }
 }
 
 /// The neighbours of some of the queries.

@@ -28,6 +28,7 @@ pub(crate) static DEFINITION: Definition = Definition {
     has_units: false,
     costs_its_square: true,
     screen: Some(&calvo_oller::DEFINITION.value),
+    ranking: None,
     bounds: Bounds::of::<Lower>(),
     pivots: &calvo_oller::DEFINITION,
     gradient: Some(Routine::new::<SteepestDescent>),
