@@ -1,7 +1,7 @@
 //! The kernels on one thread, through the Rust API: `cargo bench --package gaussgeo-benches`.
 
 use criterion::{BenchmarkId, Criterion, Throughput};
-use gaussgeo::{Curve, Gaussians, KMeansOptions, Metric, Runtime, Shrinkage};
+use gaussgeo::{Curve, Gaussians, KMeansOptions, Metric, Runtime, SampleOptions, Shrinkage};
 use rand::rngs::Xoshiro256PlusPlus;
 use rand::{RngExt, SeedableRng};
 
@@ -14,7 +14,8 @@ fn normals(len: usize, dim: usize, seed: u64) -> Gaussians<'static> {
     };
     let groups: Vec<_> = (0..len).map(|_| group()).collect();
     let groups: Vec<&[f64]> = groups.iter().map(Vec::as_slice).collect();
-    Gaussians::from_samples(dim, &groups, Shrinkage::Fixed(0.1), &Runtime::new()).unwrap()
+    Gaussians::from_samples(dim, &groups, SampleOptions::default().shrinkage(Shrinkage::Fixed(0.1)), &Runtime::new())
+        .unwrap()
 }
 
 fn distances(criterion: &mut Criterion, runtime: &Runtime) {

@@ -70,9 +70,13 @@ def test_extreme_axes_come_back(scales):
     assert_allclose(g.to_scale_rotation()[0], scales, rtol=1e-14)
 
 
-def test_a_zero_quaternion_is_refused():
-    with pytest.raises(ValueError, match=r"quaternions\[1\] is zero"):
-        gg.Gaussians.from_scale_rotation(np.zeros(3), np.ones(3), [[1, 0, 0, 0], [0, 0, 0, 0]])
+@pytest.mark.parametrize("quaternion", [[0, 0, 0, 0], [1, np.nan, 0, 0], [np.inf, 0, 0, 0]])
+def test_a_quaternion_that_is_no_rotation_is_one_invalid_row(quaternion):
+    g = gg.Gaussians.from_scale_rotation(np.zeros(3), [1, 2, 3], [[1, 0, 0, 0], quaternion, [0, 0, 0, 2]])
+    assert g.is_valid().tolist() == [True, False, True]
+    assert_allclose(g.covariances[::2], [np.diag([1, 4, 9])] * 2)
+    with pytest.raises(gg.InvalidGaussianError, match=r"a\[1\] has a zero quaternion.*1 of 3.*is_valid"):
+        gg.pdist(g, "wasserstein")
 
 
 @pytest.mark.parametrize("shrinkage", [0.0, 0.3, "oas"])

@@ -14,7 +14,7 @@ DRAWS = 150
 SPD = ["riemann", "hilbert", "thompson"]
 CALLS = {
     "Gaussians": lambda x: x.gaussians().is_valid(),
-    "Gaussians.regularized": lambda x: x.gaussians().regularized(x.number(1e-12, 1e-6, 1)),
+    "Gaussians.regularized": lambda x: x.gaussians().regularized(x.pick([None, x.number(1e-12, 1e-6, 1)])),
     "Gaussians.regularized.singular": lambda x: gg.pdist(x.singular_gaussians().regularized(), x.pick(SYMMETRIC)),
     "Gaussians.from_samples": lambda x: gg.Gaussians.from_samples(
         x.array(2, x.n, x.d, unit=x.unit), shrinkage=x.number(0, 0.5, "oas")
@@ -31,6 +31,8 @@ CALLS = {
     "fisher_rao_bounds": lambda x: gg.fisher_rao_bounds(*x.pair()),
     "spd.distance": lambda x: gg.spd.distance(x.matrices(), x.matrices(), x.pick(SPD)),
     "spd.cdist": lambda x: gg.spd.cdist(x.matrices(), x.matrices(), x.pick(SPD)),
+    "spd.is_valid": lambda x: gg.spd.is_valid(x.matrices()),
+    "spd.regularized": lambda x: gg.spd.pdist(gg.spd.regularized(x.singular_gaussians().covariances)),
     "spd.pdist": lambda x: gg.spd.pdist(x.matrices(), x.pick(SPD)),
     "geodesic": lambda x: gg.geodesic(*x.pair(), x.times(), x.pick(CURVES)),
     "jeffreys_length": lambda x: gg.jeffreys_length(*x.pair(), x.number(1, 2, 9), x.pick(CURVES)),

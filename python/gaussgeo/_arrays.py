@@ -9,11 +9,14 @@ from numpy.typing import ArrayLike, NDArray
 
 Floats: TypeAlias = NDArray[np.float64]
 Indices: TypeAlias = NDArray[np.intp]
+# Doubles, and the name of the type that they came in.
+Rounded: TypeAlias = tuple[Floats, str]
 Seed: TypeAlias = (
     "ArrayLike | np.random.SeedSequence | np.random.BitGenerator | np.random.Generator | np.random.RandomState | None"
 )
 
 _DOUBLE = np.dtype(np.float64)
+_NARROWER = {"f": "float32", "e": "float16"}
 
 
 class HoldsArrays:
@@ -44,8 +47,13 @@ def _has_masked(value: object) -> bool:
 
 def doubles(value: ArrayLike, name: str) -> Floats:
     """The same array if it is aligned float64 in C order, and otherwise such a copy."""
+    return rounded(value, name)[0]
+
+
+def rounded(value: ArrayLike, name: str) -> Rounded:
+    """As `doubles`, with the type whose rounding the values have."""
     if type(value) is np.ndarray and value.dtype is _DOUBLE and (flags := value.flags).c_contiguous and flags.aligned:
-        return value
+        return value, "float64"
     if _has_masked(value):
         raise ValueError(f"expected {name} without masked values; drop or fill them")
     try:
@@ -56,7 +64,7 @@ def doubles(value: ArrayLike, name: str) -> Floats:
         raise TypeError(f"expected real numbers for {name}, not {array.dtype}")
     try:
         with np.errstate(over="ignore", invalid="ignore"):
-            return np.require(array, _DOUBLE, ["C", "A"])
+            return np.require(array, _DOUBLE, ["C", "A"]), _NARROWER.get(array.dtype.char, "float64")
     except (TypeError, ValueError, OverflowError) as error:
         raise TypeError(f"expected real numbers for {name}: {error}") from None
 
@@ -73,11 +81,11 @@ def indices(value: ArrayLike, name: str) -> Indices:
     return whole
 
 
-def square_matrices(value: ArrayLike, name: str) -> Floats:
-    array = doubles(value, name)
+def square_matrices(value: ArrayLike, name: str) -> Rounded:
+    array, rounding = rounded(value, name)
     if array.ndim < 2 or array.shape[-1] != array.shape[-2] or array.shape[-1] == 0:
         raise ValueError(f"expected {name} of shape (..., d, d) with d >= 1, not {array.shape}")
-    return array
+    return array, rounding
 
 
 def common_shape(**batch_shapes: tuple[int, ...]) -> tuple[int, ...]:

@@ -1,16 +1,17 @@
 """Batches of Gaussians."""
 
-import math
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from typing import Any, Literal, Self, TypeAlias
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from . import _core
-from ._arrays import Floats, HoldsArrays, common_shape, doubles, square_matrices
+from ._arrays import Floats, HoldsArrays, common_shape, doubles, rounded, square_matrices
+from ._samples import Samples, groups_of
 
-Packed: TypeAlias = tuple[Floats, Floats, str]
+# Means, matrices, the form of the matrices, and the type that they came in.
+Packed: TypeAlias = tuple[Floats, Floats, str, str]
 GaussiansLike: TypeAlias = "Gaussians | tuple[ArrayLike, ArrayLike]"
 
 _MATRIX_NAMES = {"covariance": "covariances", "precision": "precisions", "cholesky": "factors", "root": "factors"}
@@ -24,7 +25,8 @@ class Gaussians(HoldsArrays):
     """A batch of multivariate normals N(μ, Σ).
 
     Aligned float64 arrays in C order are borrowed, not copied. Only shapes are checked here: the values are checked
-    by each call that uses them, so a batch may hold Gaussians that are yet to be repaired or dropped.
+    by each call that uses them, so a batch may hold Gaussians that are yet to be repaired or dropped. A batch
+    remembers if its matrices came as float32 or float16, and they are judged by that precision.
 
     Parameters
     ----------
@@ -48,20 +50,26 @@ class Gaussians(HoldsArrays):
     def __init__(self, means: ArrayLike, covariances: ArrayLike) -> None:
         self._hold(means, covariances, "covariance")
 
-    def _hold(self, means: ArrayLike, matrices: ArrayLike, form: str) -> None:
+    def _hold(self, means: ArrayLike, matrices: ArrayLike, form: str, rounding: str | None = None) -> None:
         name = _MATRIX_NAMES[form]
-        means, matrices = doubles(means, "means"), square_matrices(matrices, name)
+        means = doubles(means, "means")
+        matrices, given_rounding = square_matrices(matrices, name)
         if means.shape[-1:] != matrices.shape[-1:]:
             raise ValueError(f"expected means (..., d) and {name} (..., d, d), not {means.shape} and {matrices.shape}")
         shape, other = means.shape[:-1], matrices.shape[:-2]
         self._shape = shape if shape == other else common_shape(**{"means": shape, name: other})
-        self._packed = (means, matrices, form)
+        self._packed = (means, matrices, form, rounding or given_rounding)
 
     @classmethod
-    def _of(cls, means: ArrayLike, matrices: ArrayLike, form: str) -> Self:
+    def _of(cls, means: ArrayLike, matrices: ArrayLike, form: str, rounding: str | None = None) -> Self:
         gaussians = cls.__new__(cls)
-        gaussians._hold(means, matrices, form)
+        gaussians._hold(means, matrices, form, rounding)
         return gaussians
+
+    def _copy(self) -> Self:
+        """The same batch in arrays of its own, which no caller can change."""
+        means, matrices, form, rounding = self._packed
+        return self._of(means.copy(), matrices.copy(), form, rounding)
 
     @classmethod
     def from_diagonal(cls, means: ArrayLike, variances: ArrayLike) -> Self:
@@ -73,12 +81,13 @@ class Gaussians(HoldsArrays):
         array([[4., 0.],
                [0., 9.]])
         """
-        means, variances = doubles(means, "means"), doubles(variances, "variances")
+        means = doubles(means, "means")
+        variances, rounding = rounded(variances, "variances")
         if variances.ndim == 0 or means.shape[-1:] != variances.shape[-1:]:
             raise ValueError(f"expected means and variances of shape (..., d), not {means.shape} and {variances.shape}")
         covariances = np.zeros(variances.shape + variances.shape[-1:])
         np.einsum("...ii->...i", covariances)[...] = variances
-        return cls(means, covariances)
+        return cls._of(means, covariances, "covariance", rounding)
 
     @classmethod
     def from_precision(cls, means: ArrayLike, precisions: ArrayLike) -> Self:
@@ -116,7 +125,7 @@ class Gaussians(HoldsArrays):
         scales : array_like, shape (..., 3)
             Standard deviations. Splat files hold their logarithms.
         quaternions : array_like, shape (..., 4)
-            Of any length but zero.
+            Of any length. One of zero, which is no rotation, gives an invalid Gaussian.
         scalar_first : bool
             Whether the order is w, x, y, z, as in splat files, or x, y, z, w, as in SciPy.
 
@@ -136,16 +145,23 @@ class Gaussians(HoldsArrays):
     @classmethod
     def from_samples(
         cls,
-        samples: ArrayLike | Sequence[ArrayLike],
+        samples: Samples,
+        ddof: float = 0,
+        weights: "Samples | None" = None,
         *,
         shrinkage: float | Literal["oas"] = 0.0,
         workers: int | None = None,
     ) -> Self:
-        """The maximum-likelihood Gaussian of each group of samples. Covariances divide by n, not n − 1.
+        """The Gaussian of each group of samples: by default that of maximum likelihood, which divides by n.
 
         Parameters
         ----------
         samples : array_like of shape (..., n, d), or a list of arrays of shape (nᵢ, d)
+        ddof : float
+            Covariances divide by n − ddof. With 1 they are unbiased, as those of `numpy.cov` are.
+        weights : array_like that broadcasts to (..., n), or a list of arrays of shape (nᵢ,), optional
+            As `aweights` in `numpy.cov`: their scale does not matter, and the divisor is Σw − ddof·Σw²/Σw. A sample
+            of weight 0 is not read, so it may be padding or NaN.
         shrinkage : float or "oas"
             The covariance S becomes (1 − s)S + s·tr(S)/d·I. "oas" chooses s for each group, as scikit-learn's `OAS`.
 
@@ -153,23 +169,13 @@ class Gaussians(HoldsArrays):
         --------
         >>> gg.Gaussians.from_samples([[[0], [2]], [[1], [1], [4]]]).covariances.ravel()
         array([1., 2.])
+        >>> gg.Gaussians.from_samples([[0], [2], [99]], ddof=1, weights=[1, 1, 0]).covariances
+        array([[2.]])
         """
         if isinstance(shrinkage, str) and shrinkage != "oas":
             raise ValueError(f'expected a shrinkage from 0 to 1, or "oas", not {shrinkage!r}')
-        if isinstance(samples, list | tuple) and samples and np.ndim(samples[0]) == 2:
-            groups = [doubles(group, "samples") for group in samples]
-            if any(group.shape[1:] != groups[0].shape[1:] for group in groups):
-                raise ValueError("expected every group of samples to have shape (n, d), with one d")
-            stacked, counts, shape = np.concatenate(groups), [len(group) for group in groups], [len(groups)]
-        else:
-            given: Any = samples
-            stacked = doubles(given, "samples")
-            if stacked.ndim < 2:
-                raise ValueError(f"expected samples of shape (..., n, d), not {stacked.shape}")
-            shape = list(stacked.shape[:-2])
-            counts = [stacked.shape[-2]] * math.prod(shape)
         amount = None if shrinkage == "oas" else shrinkage
-        return cls._of(*_core.from_samples(stacked, counts, shape, amount, (workers, False)))
+        return cls._of(*_core.from_samples(groups_of(samples, weights), ddof, amount, (workers, False)))
 
     @property
     def shape(self) -> tuple[int, ...]:
@@ -189,19 +195,17 @@ class Gaussians(HoldsArrays):
     @property
     def covariances(self) -> Floats:
         """The covariances, of shape ``shape + (d, d)``. From precisions or factors they are computed on each use."""
-        _, matrices, form = self._packed
+        _, matrices, form, rounding = self._packed
         if form != "covariance":
-            matrices = _core.to_form((np.zeros(self.dim), matrices, form), "covariance")[1]
+            matrices = _core.to_form((np.zeros(self.dim), matrices, form, rounding), "covariance")[1]
         return _spread(matrices, (*self._shape, self.dim, self.dim))
 
     def _rearranged(self, arrange: Any) -> Self:
         """Applies `arrange(array, item_axes)` to both arrays, and keeps a shared item shared."""
-        means, matrices, form = self._packed
-        shared = matrices.ndim == 2
-        means = arrange(self.means, 1)
-        return self._of(
-            means, matrices if shared else arrange(_spread(matrices, self._shape + matrices.shape[-2:]), 2), form
-        )
+        _, matrices, form, rounding = self._packed
+        if matrices.ndim > 2:
+            matrices = arrange(_spread(matrices, self._shape + matrices.shape[-2:]), 2)
+        return self._of(arrange(self.means, 1), matrices, form, rounding)
 
     def __getitem__(self, index: Any) -> Self:
         """Indexes the batch axes, as NumPy does."""
@@ -239,7 +243,8 @@ class Gaussians(HoldsArrays):
     def is_valid(self, *, workers: int | None = None) -> NDArray[np.bool_]:
         """Which Gaussians are finite, symmetric and positive definite, as a boolean array of the batch's shape.
 
-        A covariance is singular when some Σᵢᵢ(Σ⁻¹)ᵢᵢ exceeds 1e13, a test that ignores units.
+        A covariance is singular when some Σᵢᵢ(Σ⁻¹)ᵢᵢ exceeds 1e13. One that came as float32 is singular when its
+        correlation matrix has an eigenvalue below 1.2e-6, and as float16, below 1e-3. These tests ignore units.
 
         Examples
         --------
@@ -248,16 +253,23 @@ class Gaussians(HoldsArrays):
         """
         return _core.is_valid(self._packed, (workers, False))
 
-    def regularized(self, amount: float = 1e-6, *, workers: int | None = None) -> Self:
-        """A valid copy, with Σ + amount·diag(Σ). A change of units changes the result only by those units.
+    def regularized(self, amount: float | None = None, *, workers: int | None = None) -> Self:
+        """A valid copy. A change of units changes it only by those units. NaN and asymmetry are errors.
 
-        A variance of zero borrows the median variance of its coordinate in the batch. A covariance that is still not
-        positive definite has the eigenvalues of its correlation matrix raised. NaN and asymmetry are errors.
+        By default, Gaussians that need no repair stay as they are. In the others, each direction whose variance is
+        negative, zero, or only the rounding of the matrix or of the mean gets a width that is ordinary for the batch.
+
+        Parameters
+        ----------
+        amount : float, optional
+            Every covariance becomes Σ + amount·diag(Σ) instead. A variance of zero borrows the median variance of its
+            coordinate in the batch.
 
         Examples
         --------
-        >>> gg.Gaussians([0, 0], [[1, 1], [1, 1]]).regularized().is_valid()
-        array(True)
+        >>> gg.Gaussians.from_diagonal([0, 0], [[4, 1], [4, 1], [9, 0]]).regularized().covariances[2].round(6)
+        array([[9., 0.],
+               [0., 1.]])
         """
         return self._of(*_core.regularized(self._packed, amount, (workers, False)))
 

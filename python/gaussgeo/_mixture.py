@@ -201,8 +201,7 @@ class Mixture(HoldsArrays):
         (array([0, 1, 0, 2]), array([0, 1, 0, 1]))
         """
         # The tree must not go stale if the caller changes the arrays.
-        means, matrices, form = self._components._packed
-        own = Mixture(self._weights.copy(), Gaussians._of(means.copy(), matrices.copy(), form))
+        own = Mixture(self._weights.copy(), self._components._copy())
         exact = None if exact is None else bool(exact)
         return MergeTree(own, *_core.merge_tree(own._packed, cost, exact, (workers, progress)))
 

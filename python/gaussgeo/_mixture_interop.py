@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from . import _core
-from ._arrays import Floats
+from ._arrays import Floats, doubles
 from ._extras import requires
 from ._gaussians import Gaussians
 
@@ -13,7 +13,8 @@ from ._gaussians import Gaussians
 def read_sklearn(model: Any) -> tuple[Floats, Gaussians]:
     if not all(hasattr(model, name) for name in ("weights_", "means_", "covariances_", "covariance_type")):
         raise TypeError(f"expected a fitted GaussianMixture, not this {type(model).__name__}")
-    means, covariances = model.means_, model.covariances_
+    # Whatever their type, these very values define the model's density, so they are not judged as rounded.
+    means, covariances = model.means_, doubles(model.covariances_, "covariances_")
     if model.covariance_type == "spherical":
         covariances = np.broadcast_to(covariances[:, None], means.shape)
     build = Gaussians if model.covariance_type in ("full", "tied") else Gaussians.from_diagonal

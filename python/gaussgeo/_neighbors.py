@@ -6,7 +6,7 @@ from typing import Any
 from . import _core
 from ._arrays import Floats, HoldsArrays, Indices, count
 from ._distances import Metric
-from ._gaussians import Gaussians, GaussiansLike, as_set
+from ._gaussians import GaussiansLike, as_set
 
 
 def nearest(
@@ -56,8 +56,8 @@ class NeighborIndex(HoldsArrays):
     """
 
     def __init__(self, data: GaussiansLike, metric: Metric = "fisher_rao", *, workers: int | None = None) -> None:
-        means, matrices, form = as_set(data, "data")._packed
-        self._data, self._metric = Gaussians._of(means.copy(), matrices.copy(), form), metric
+        self._data = as_set(data, "data")._copy()
+        self._metric = metric
         self._index = _core.NeighborIndex(self._data._packed, metric, (workers, False))
 
     @property

@@ -1,4 +1,4 @@
-"""Distances between plain symmetric positive definite matrices.
+"""Plain symmetric positive definite matrices: distances, validity and repair.
 
 With λ the eigenvalues of P⁻¹Q, "riemann" is √(Σ log²λ), "hilbert" is log(λmax/λmin) and "thompson" is max |log λ|.
 The keywords are those of `gaussgeo.distance`.
@@ -6,22 +6,23 @@ The keywords are those of `gaussgeo.distance`.
 
 from typing import Literal, TypeAlias
 
-from numpy.typing import ArrayLike
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
 
 from . import _core
-from ._arrays import Floats, square_matrices
+from ._arrays import Floats, Rounded, square_matrices
 from ._distances import FloatOrFloats
 
-__all__ = ["cdist", "distance", "pdist"]
+__all__ = ["cdist", "distance", "is_valid", "pdist", "regularized"]
 
 Metric: TypeAlias = Literal["riemann", "hilbert", "thompson"]
 
 
-def _stack(matrices: ArrayLike, name: str) -> Floats:
-    array = square_matrices(matrices, name)
+def _stack(matrices: ArrayLike, name: str) -> Rounded:
+    array, rounding = square_matrices(matrices, name)
     if array.ndim > 3:
         raise ValueError(f"expected {name} of shape (n, d, d), not {array.shape}")
-    return array
+    return array, rounding
 
 
 def distance(
@@ -78,3 +79,25 @@ def pdist(
     array([1., 1., 2.])
     """
     return _core.spd_pdist(_stack(p, "p"), metric, out, (workers, progress))
+
+
+def is_valid(p: ArrayLike, *, workers: int | None = None) -> NDArray[np.bool_]:
+    """Which matrices of `p` (..., d, d) are finite, symmetric and positive definite. See `Gaussians.is_valid`.
+
+    Examples
+    --------
+    >>> gg.spd.is_valid([np.eye(2), np.ones((2, 2))])
+    array([ True, False])
+    """
+    return _core.spd_is_valid(square_matrices(p, "p"), (workers, False))
+
+
+def regularized(p: ArrayLike, amount: float | None = None, *, workers: int | None = None) -> Floats:
+    """A valid float64 copy of `p` (..., d, d), repaired as `Gaussians.regularized` repairs covariances.
+
+    Examples
+    --------
+    >>> gg.spd.is_valid(gg.spd.regularized([np.eye(2), np.ones((2, 2))]))
+    array([ True,  True])
+    """
+    return _core.spd_regularized(square_matrices(p, "p"), amount, (workers, False))

@@ -1,6 +1,6 @@
 //! Borrowing NumPy arrays, and handing results back.
 
-use gaussgeo::{Form, Gaussians};
+use gaussgeo::{Form, Gaussians, Rounding, spd};
 use numpy::{Element, PyArray1, PyArrayDyn, PyArrayMethods, PyReadonlyArrayDyn, PyUntypedArrayMethods};
 use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
@@ -9,8 +9,8 @@ use pyo3::sync::PyOnceLock;
 use crate::call::{parse, raise};
 
 pub type Array<'py> = Bound<'py, PyAny>;
-/// Means, matrices and the name of their form.
-pub type Packed<'py> = (Array<'py>, Array<'py>, &'static str);
+/// Means, matrices, and the names of their form and their rounding.
+pub type Packed<'py> = (Array<'py>, Array<'py>, &'static str, &'static str);
 
 /// An aligned, C-ordered array of doubles.
 pub struct Doubles<'py>(PyReadonlyArrayDyn<'py, f64>);
@@ -46,6 +46,37 @@ impl Doubles<'_> {
     }
 }
 
+/// Doubles, and the type that they came in.
+pub struct Rounded<'py> {
+    pub array: Doubles<'py>,
+    pub rounding: Rounding,
+}
+
+impl<'py> FromPyObject<'_, 'py> for Rounded<'py> {
+    type Error = PyErr;
+
+    fn extract(pair: Borrowed<'_, 'py, PyAny>) -> PyResult<Self> {
+        let (array, rounding): (Doubles, Bound<PyAny>) = pair.extract()?;
+        Ok(Self { array, rounding: parse(rounding.extract()?)? })
+    }
+}
+
+impl Rounded<'_> {
+    /// The batch shape of a stack of matrices.
+    pub fn shape(&self) -> &[usize] {
+        self.array.batch_shape(2)
+    }
+
+    pub fn matrices(&self) -> PyResult<spd::Matrices<'_>> {
+        self.matrices_as(self.shape())
+    }
+
+    pub fn matrices_as(&self, shape: &[usize]) -> PyResult<spd::Matrices<'_>> {
+        let matrices = spd::Matrices::broadcast(self.array.dim(), (self.array.values(), self.shape()), shape);
+        Ok(matrices.map_err(raise)?.with_rounding(self.rounding))
+    }
+}
+
 pub fn broadcast(a: &[usize], b: &[usize]) -> PyResult<Vec<usize>> {
     gaussgeo::broadcast_shapes(a, b).map_err(raise)
 }
@@ -55,6 +86,7 @@ pub struct Batch<'py> {
     pub means: Doubles<'py>,
     pub matrices: Doubles<'py>,
     form: Form,
+    rounding: Rounding,
     pub shape: Vec<usize>,
 }
 
@@ -62,9 +94,9 @@ impl<'py> FromPyObject<'_, 'py> for Batch<'py> {
     type Error = PyErr;
 
     fn extract(packed: Borrowed<'_, 'py, PyAny>) -> PyResult<Self> {
-        let (means, matrices, form): (Doubles, Doubles, Bound<PyAny>) = packed.extract()?;
+        let (means, matrices, form, rounding): (Doubles, Doubles, Bound<PyAny>, Bound<PyAny>) = packed.extract()?;
         let shape = broadcast(means.batch_shape(1), matrices.batch_shape(2))?;
-        Ok(Self { means, matrices, form: parse(form.extract()?)?, shape })
+        Ok(Self { means, matrices, form: parse(form.extract()?)?, rounding: parse(rounding.extract()?)?, shape })
     }
 }
 
@@ -75,7 +107,8 @@ impl Batch<'_> {
 
     pub fn view_as(&self, shape: &[usize]) -> PyResult<Gaussians<'_>> {
         let (means, matrices) = self.parts();
-        Gaussians::broadcast(self.form, self.means.dim(), means, matrices, shape).map_err(raise)
+        let gaussians = Gaussians::broadcast(self.form, self.means.dim(), means, matrices, shape).map_err(raise)?;
+        Ok(gaussians.with_rounding(self.rounding))
     }
 
     #[expect(clippy::type_complexity, reason = "the arguments of `Gaussians::broadcast`")]
@@ -101,8 +134,9 @@ pub fn array_or_float<'py>(py: Python<'py>, values: Vec<f64>, shape: &[usize]) -
 
 pub fn packed<'py>(py: Python<'py>, gaussians: Gaussians, shape: &[usize]) -> PyResult<Packed<'py>> {
     let (d, form) = (gaussians.dim(), gaussians.form());
+    let rounding = gaussians.rounding();
     let (means, matrices) = gaussians.into_parts();
-    Ok((array(py, means, &[shape, &[d]])?, array(py, matrices, &[shape, &[d, d]])?, form.name()))
+    Ok((array(py, means, &[shape, &[d]])?, array(py, matrices, &[shape, &[d, d]])?, form.name(), rounding.name()))
 }
 
 /// Whether an array in C order has an address in common with `values`. NumPy's own record of borrows knows only of

@@ -15,8 +15,8 @@ pyo3::import_exception!(gaussgeo._errors, OutOfRangeError);
 
 pub fn raise(error: Error) -> PyErr {
     match error {
-        Error::InvalidGaussian { argument, index, count, total, defect } => {
-            InvalidGaussianError::new_err((argument, index, count, total, defect.to_string(), defect.remedy()))
+        Error::InvalidGaussian { argument, index, count, total, defect, remedy } => {
+            InvalidGaussianError::new_err((argument, index, count, total, defect.to_string(), remedy))
         }
         Error::NotConverged { .. } => ConvergenceError::new_err(error.to_string()),
         Error::OutOfRange { .. } => OutOfRangeError::new_err(error.to_string()),
@@ -99,7 +99,7 @@ impl Run {
 }
 
 fn relocate(py: Python, error: &Error, shape: &[usize], arguments: &[(&str, &[usize])]) -> Option<PyErr> {
-    let Error::InvalidGaussian { argument, mut index, count, total, defect } = *error else { return None };
+    let Error::InvalidGaussian { argument, mut index, count, total, defect, remedy } = *error else { return None };
     let own = arguments.iter().find(|(name, _)| *name == argument)?.1;
     let mut place = own.to_vec();
     for (place, extent) in place.iter_mut().rev().zip(shape.iter().rev()) {
@@ -108,6 +108,6 @@ fn relocate(py: Python, error: &Error, shape: &[usize], arguments: &[(&str, &[us
     let place = PyTuple::new(py, place).ok()?;
     let place = if own.len() == 1 { place.get_item(0).ok()? } else { place.into_any() }.unbind();
     let own_total: usize = own.iter().product();
-    let details = (argument, place, count / (total / own_total), own_total, defect.to_string(), defect.remedy());
+    let details = (argument, place, count / (total / own_total), own_total, defect.to_string(), remedy);
     Some(InvalidGaussianError::new_err(details))
 }

@@ -3,8 +3,8 @@
 use gaussgeo::{Gaussians, Runtime, condensed_len, spd};
 use pyo3::prelude::*;
 
-use crate::arrays::{Array, Batch, Doubles, array_or_float, broadcast, filled};
-use crate::call::{Run, parse, raise};
+use crate::arrays::{Array, Batch, Rounded, array_or_float, broadcast, filled};
+use crate::call::{Run, parse};
 
 /// Two batches, broadcast against each other.
 pub struct Pairs<'a> {
@@ -81,23 +81,19 @@ pub fn fisher_rao_bounds<'py>(py: Python<'py>, a: Batch, b: Batch, run: Run) -> 
     Ok((array_or_float(py, lower, &pairs.shape)?, array_or_float(py, upper, &pairs.shape)?))
 }
 
-fn matrices<'a>(array: &'a Doubles, shape: &[usize]) -> PyResult<spd::Matrices<'a>> {
-    spd::Matrices::broadcast(array.dim(), (array.values(), array.batch_shape(2)), shape).map_err(raise)
-}
-
 #[pyfunction]
 pub fn spd_distance<'py>(
     py: Python<'py>,
-    p: Doubles,
-    q: Doubles,
+    p: Rounded,
+    q: Rounded,
     metric: &str,
     out: Option<Array<'py>>,
     run: Run,
 ) -> PyResult<Array<'py>> {
-    let own_shapes = [("p", p.batch_shape(2)), ("q", q.batch_shape(2))];
+    let own_shapes = [("p", p.shape()), ("q", q.shape())];
     let shape = broadcast(own_shapes[0].1, own_shapes[1].1)?;
-    let inputs = [&p, &q];
-    let (p, q, metric) = (matrices(&p, &shape)?, matrices(&q, &shape)?, parse(metric)?);
+    let inputs = [&p.array, &q.array];
+    let (p, q, metric) = (p.matrices_as(&shape)?, q.matrices_as(&shape)?, parse(metric)?);
     filled(py, out, &shape, &inputs, |out| {
         run.call_shaped(py, &shape, &own_shapes, |runtime| spd::distance_into(&p, &q, metric, out, runtime))
     })
@@ -106,14 +102,14 @@ pub fn spd_distance<'py>(
 #[pyfunction]
 pub fn spd_cdist<'py>(
     py: Python<'py>,
-    p: Doubles,
-    q: Doubles,
+    p: Rounded,
+    q: Rounded,
     metric: &str,
     out: Option<Array<'py>>,
     run: Run,
 ) -> PyResult<Array<'py>> {
-    let inputs = [&p, &q];
-    let (p, q, metric) = (matrices(&p, p.batch_shape(2))?, matrices(&q, q.batch_shape(2))?, parse(metric)?);
+    let inputs = [&p.array, &q.array];
+    let (p, q, metric) = (p.matrices()?, q.matrices()?, parse(metric)?);
     filled(py, out, &[p.len(), q.len()], &inputs, |out| {
         run.call(py, |runtime| spd::cdist_into(&p, &q, metric, out, runtime))
     })
@@ -122,13 +118,13 @@ pub fn spd_cdist<'py>(
 #[pyfunction]
 pub fn spd_pdist<'py>(
     py: Python<'py>,
-    p: Doubles,
+    p: Rounded,
     metric: &str,
     out: Option<Array<'py>>,
     run: Run,
 ) -> PyResult<Array<'py>> {
-    let inputs = [&p];
-    let (p, metric) = (matrices(&p, p.batch_shape(2))?, parse(metric)?);
+    let inputs = [&p.array];
+    let (p, metric) = (p.matrices()?, parse(metric)?);
     filled(py, out, &[condensed_len(p.len())], &inputs, |out| {
         run.call(py, |runtime| spd::pdist_into(&p, metric, out, runtime))
     })

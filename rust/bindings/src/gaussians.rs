@@ -1,9 +1,9 @@
 //! Making, checking and converting batches.
 
-use gaussgeo::{Gaussians, QuaternionOrder, Runtime, Shrinkage, SimdLevel};
+use gaussgeo::{Gaussians, QuaternionOrder, Runtime, SampleOptions, Shrinkage, SimdLevel, spd};
 use pyo3::prelude::*;
 
-use crate::arrays::{Array, Batch, Doubles, Packed, array, packed};
+use crate::arrays::{Array, Batch, Doubles, Packed, Rounded, array, packed};
 use crate::call::{Run, parse, raise};
 
 #[pyfunction]
@@ -32,8 +32,21 @@ pub fn is_valid<'py>(py: Python<'py>, batch: Batch, run: Run) -> PyResult<Array<
 }
 
 #[pyfunction]
-pub fn regularized<'py>(py: Python<'py>, batch: Batch, amount: f64, run: Run) -> PyResult<Packed<'py>> {
+pub fn regularized<'py>(py: Python<'py>, batch: Batch, amount: Option<f64>, run: Run) -> PyResult<Packed<'py>> {
     packed(py, on(py, &batch, run, |gaussians, runtime| gaussians.regularized(amount, runtime))?, &batch.shape)
+}
+
+#[pyfunction]
+pub fn spd_is_valid<'py>(py: Python<'py>, p: Rounded, run: Run) -> PyResult<Array<'py>> {
+    let matrices = p.matrices()?;
+    array(py, run.call(py, |runtime| spd::is_valid(&matrices, runtime))?, &[p.shape()])
+}
+
+#[pyfunction]
+pub fn spd_regularized<'py>(py: Python<'py>, p: Rounded, amount: Option<f64>, run: Run) -> PyResult<Array<'py>> {
+    let matrices = p.matrices()?;
+    let repair = |runtime: &Runtime| spd::regularized(&matrices, amount, runtime);
+    array(py, run.call_shaped(py, p.shape(), &[("p", p.shape())], repair)?, &[p.array.shape()])
 }
 
 #[pyfunction]
@@ -59,26 +72,44 @@ pub fn embed<'py>(py: Python<'py>, batch: Batch, a: f64) -> PyResult<Array<'py>>
 }
 
 #[pyfunction]
-pub fn unembed<'py>(py: Python<'py>, matrices: Doubles) -> PyResult<Packed<'py>> {
-    let (size, values, shape) = (matrices.dim(), matrices.values(), matrices.batch_shape(2));
-    let unembed = |runtime: &Runtime| gaussgeo::unembed(size, values, runtime);
+pub fn unembed<'py>(py: Python<'py>, stack: Rounded) -> PyResult<Packed<'py>> {
+    let matrices = stack.matrices()?;
+    let shape = stack.shape();
+    let unembed = |runtime: &Runtime| matrices.unembed(runtime);
     packed(py, Run::default().call_shaped(py, shape, &[("matrices", shape)], unembed)?, shape)
 }
 
-/// `samples` holds the groups one after another, and `counts` their sizes. A shrinkage of `None` is OAS.
+/// The samples and the weights hold the groups one after another.
+#[derive(FromPyObject)]
+pub struct Groups<'py> {
+    samples: Rounded<'py>,
+    weights: Option<Doubles<'py>>,
+    sizes: Vec<usize>,
+    shape: Vec<usize>,
+}
+
+/// A shrinkage of `None` is OAS.
 #[pyfunction]
 pub fn from_samples<'py>(
     py: Python<'py>,
-    samples: Doubles,
-    counts: Vec<usize>,
-    shape: Vec<usize>,
+    groups: Groups,
+    ddof: f64,
     shrinkage: Option<f64>,
     run: Run,
 ) -> PyResult<Packed<'py>> {
-    let (dim, mut rest) = (samples.dim(), samples.values());
-    let groups: Vec<&[f64]> = counts.iter().map(|count| rest.split_off(..count * dim).unwrap_or_default()).collect();
-    let shrinkage = shrinkage.map_or(Shrinkage::Oas, Shrinkage::Fixed);
-    packed(py, run.call(py, |runtime| Gaussians::from_samples(dim, &groups, shrinkage, runtime))?, &shape)
+    let dim = groups.samples.array.dim();
+    let samples = split(groups.samples.array.values(), &groups.sizes, dim);
+    let weights = groups.weights.as_ref().map(|weights| split(weights.values(), &groups.sizes, 1));
+    let options = SampleOptions::default()
+        .ddof(ddof)
+        .weights(weights.as_deref())
+        .shrinkage(shrinkage.map_or(Shrinkage::Oas, Shrinkage::Fixed))
+        .rounding(groups.samples.rounding);
+    packed(py, run.call(py, |runtime| Gaussians::from_samples(dim, &samples, options, runtime))?, &groups.shape)
+}
+
+fn split<'a>(mut rest: &'a [f64], sizes: &[usize], width: usize) -> Vec<&'a [f64]> {
+    sizes.iter().map(|size| rest.split_off(..size * width).unwrap_or_default()).collect()
 }
 
 fn order(scalar_first: bool) -> QuaternionOrder {

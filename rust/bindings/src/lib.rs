@@ -17,8 +17,8 @@ mod _core {
     use crate::distances::{cdist, distance, fisher_rao_bounds, pdist, spd_cdist, spd_distance, spd_pdist};
     #[pymodule_export]
     use crate::gaussians::{
-        concatenate, embed, from_samples, from_scale_rotation, is_valid, regularized, simd_level, simd_levels, to_form,
-        to_scale_rotation, unembed,
+        concatenate, embed, from_samples, from_scale_rotation, is_valid, regularized, simd_level, simd_levels,
+        spd_is_valid, spd_regularized, to_form, to_scale_rotation, unembed,
     };
     #[pymodule_export]
     use crate::geodesics::{exp, geodesic, jeffreys_length, log, norm};

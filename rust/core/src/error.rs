@@ -10,7 +10,7 @@ pub type Result<T> = std::result::Result<T, Error>;
 #[non_exhaustive]
 pub enum Error {
     /// An argument holds Gaussians that are not valid.
-    #[error("{argument}[{index}] {defect} ({count} of {total} are invalid); {}", defect.remedy())]
+    #[error("{argument}[{index}] {defect} ({count} of {total} are invalid); {remedy}")]
     InvalidGaussian {
         /// The name of the argument.
         argument: &'static str,
@@ -22,6 +22,8 @@ pub enum Error {
         total: usize,
         /// What is wrong with the first.
         defect: Defect,
+        /// What to do about it.
+        remedy: &'static str,
     },
     /// A size, count, weight or name is not what the call needs.
     #[error("{0}")]
@@ -115,6 +117,9 @@ pub enum Defect {
     /// The matrix holds NaN or an infinity.
     #[error("has a matrix entry that is NaN or infinite")]
     NonFiniteMatrix,
+    /// A [root](crate::Form::Root) holds NaN or an infinity, as that of a splat with a zero quaternion does.
+    #[error("has a zero quaternion, or a rotation, scale or factor that is NaN or infinite")]
+    NonFiniteRoot,
     /// The triangles of the matrix differ by more than single-precision rounding.
     #[error("has a matrix that is not symmetric")]
     Asymmetric,
@@ -127,21 +132,53 @@ pub enum Defect {
     /// The matrix is singular to working precision.
     #[error("has a singular matrix, which is not positive definite")]
     Singular,
+    /// The matrix came in single precision, and is singular to that.
+    #[error("has a matrix that is singular to the precision of float32, and so not positive definite")]
+    SingularInSingle,
+    /// The matrix came in half precision, and is singular to that.
+    #[error("has a matrix that is singular to the precision of float16, and so not positive definite")]
+    SingularInHalf,
+    /// Every entry of the matrix is zero.
+    #[error("has a matrix of zeros, which is singular and not positive definite")]
+    Zero,
     /// A variance is beyond 1e±290.
     #[error("has a variance beyond the range 1e-290 to 1e290")]
     Magnitude,
 }
 
-impl Defect {
-    /// What to do about it.
-    pub fn remedy(self) -> &'static str {
-        match self {
-            Self::NonFiniteMean | Self::NonFiniteMatrix => "drop such Gaussians, which is_valid() finds",
-            Self::Asymmetric => "if it is meant to be symmetric, average it with its transpose",
-            Self::NotTriangular => "transpose an upper triangular factor",
-            Self::Indefinite | Self::Singular => "repair them with regularized(), or drop them with is_valid()",
-            Self::Magnitude => "change the units",
+/// The remedy for a defect, naming the functions that have this prefix.
+macro_rules! remedy {
+    ($defect:expr, $prefix:literal) => {
+        match $defect {
+            Defect::NonFiniteMean | Defect::NonFiniteMatrix | Defect::NonFiniteRoot => {
+                concat!("drop them with ", $prefix, "is_valid()")
+            }
+            Defect::Asymmetric => "if it is meant to be symmetric, average it with its transpose",
+            Defect::NotTriangular => "transpose an upper triangular factor",
+            Defect::Indefinite | Defect::Singular | Defect::SingularInSingle | Defect::SingularInHalf => {
+                concat!("repair them with ", $prefix, "regularized(), or drop them with ", $prefix, "is_valid()")
+            }
+            Defect::Zero => concat!(
+                "if zeros mean no data, as in an image's background, drop them with ",
+                $prefix,
+                "is_valid(); ",
+                "otherwise repair them with ",
+                $prefix,
+                "regularized()"
+            ),
+            Defect::Magnitude => "change the units",
         }
+    };
+}
+
+impl Defect {
+    /// What to do about it in a batch of Gaussians.
+    pub fn remedy(self) -> &'static str {
+        remedy!(self, "")
+    }
+
+    pub(crate) fn remedy_for_plain_matrices(self) -> &'static str {
+        remedy!(self, "spd.")
     }
 }
 

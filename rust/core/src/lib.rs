@@ -28,9 +28,9 @@ mod weights;
 pub use batch::{cdist, cdist_into, condensed_len, distance, distance_into, fisher_rao_bounds, pdist, pdist_into};
 pub use centroid::{Ball, BallOptions, CentroidOptions, centroid, enclosing_ball};
 pub use cluster::{Clustering, KCenterOptions, KMeansOptions, KMedoidsOptions, kcenter, kmeans, kmedoids};
-pub use convert::{QuaternionOrder, Shrinkage, embed, unembed};
+pub use convert::{QuaternionOrder, SampleOptions, Shrinkage, embed, unembed};
 pub use error::{Defect, Error, Result};
-pub use gaussians::{Form, Gaussians, broadcast_shapes};
+pub use gaussians::{Form, Gaussians, Rounding, broadcast_shapes};
 pub use geodesic::{Curve, Tangents, exp, geodesic, jeffreys_length, log, norm};
 pub use metric::Metric;
 pub use mixture::{

@@ -1,4 +1,4 @@
-//! Distances between plain symmetric positive definite matrices, on the kernels that the Gaussians use.
+//! Plain symmetric positive definite matrices: their distances, validity and repair, on the kernels that the Gaussians use.
 //!
 //! ```
 //! use gaussgeo::{Runtime, spd};
@@ -11,7 +11,7 @@
 
 use crate::batch::{all_pairs, collect, condensed, condensed_len, paired};
 pub use crate::metric::spd::Metric;
-use crate::{Form, Gaussians, Result, Runtime};
+use crate::{Form, Gaussians, Result, Rounding, Runtime, convert};
 
 /// A batch of row-major matrices.
 #[derive(Clone, Debug)]
@@ -26,7 +26,19 @@ impl<'a> Matrices<'a> {
 
     /// From matrices with a batch shape, broadcast to `shape` as in [`Gaussians::broadcast`].
     pub fn broadcast(size: usize, matrices: (&'a [f64], &[usize]), shape: &[usize]) -> Result<Self> {
-        Gaussians::broadcast(Form::Covariance, size, (vec![0.0; size], &[]), matrices, shape).map(Self)
+        Gaussians::broadcast(Form::Covariance, size, (vec![0.0; size], &[]), matrices, shape)
+            .map(|batch| Self(batch.plain()))
+    }
+
+    /// As [`Gaussians::with_rounding`].
+    #[must_use]
+    pub fn with_rounding(self, rounding: Rounding) -> Self {
+        Self(self.0.with_rounding(rounding))
+    }
+
+    /// As [`crate::unembed`], for matrices that may have a [rounding](Self::with_rounding).
+    pub fn unembed(&self, runtime: &Runtime) -> Result<Gaussians<'static>> {
+        convert::from_embedding(&self.0, runtime)
     }
 
     /// The number of matrices.
@@ -38,6 +50,16 @@ impl<'a> Matrices<'a> {
     pub fn is_empty(&self) -> bool {
         self.0.is_empty()
     }
+}
+
+/// As [`Gaussians::is_valid`].
+pub fn is_valid(p: &Matrices, runtime: &Runtime) -> Result<Vec<bool>> {
+    p.0.is_valid(runtime)
+}
+
+/// As [`Gaussians::regularized`]. The result holds the row-major matrices one after another.
+pub fn regularized(p: &Matrices, amount: impl Into<Option<f64>>, runtime: &Runtime) -> Result<Vec<f64>> {
+    runtime.run(|| Ok(convert::regularized(p.0.named("p"), amount.into())?.into_parts().1))
 }
 
 /// As [`crate::distance`].

@@ -9,7 +9,7 @@ pub(crate) fn total(weights: &[f64], len: usize) -> Result<f64> {
     let bad = weights.iter().position(|weight| !(0.0..f64::INFINITY).contains(weight));
     require!(bad.is_none(), "expected finite weights that are not negative, but weights[{}] is not", bad.unwrap_or(0));
     let total: f64 = weights.iter().sum();
-    require!(total > 0.0 && total.is_finite(), "expected weights with a positive, finite sum, not {total}");
+    require!(total > 0.0 && total.is_finite(), "expected weights with a positive, finite sum, not {}", total.abs());
     Ok(total)
 }
 

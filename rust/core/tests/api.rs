@@ -57,9 +57,10 @@ fn errors_name_their_cause() {
     let runtime = Runtime::new();
     let bad = Gaussians::new(1, &[0.0], &[1.0, -1.0, f64::NAN]).unwrap();
     let error = gaussgeo::cdist(&scattered(2, 1), &bad, Metric::Kl, &runtime).unwrap_err();
+    let defect = Defect::Indefinite;
     assert_eq!(
         error,
-        Error::InvalidGaussian { argument: "b", index: 1, count: 2, total: 3, defect: Defect::Indefinite }
+        Error::InvalidGaussian { argument: "b", index: 1, count: 2, total: 3, defect, remedy: defect.remedy() }
     );
     assert!(matches!(Gaussians::new(2, &[0.0; 3], &[1.0; 4]), Err(Error::InvalidArgument(_))));
     assert!(gaussgeo::pdist_into(&scattered(3, 2), Metric::Hilbert, &mut [0.0; 2], &runtime).is_err());

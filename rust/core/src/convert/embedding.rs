@@ -1,7 +1,7 @@
 //! Gaussians as SPD matrices of one more dimension.
 
 use crate::error::require;
-use crate::gaussians::{Form, Gaussians};
+use crate::gaussians::{Form, Gaussians, Rounding};
 use crate::prepared::{Needs, Preparer};
 use crate::{Error, Result, Runtime, memory};
 
@@ -34,10 +34,19 @@ pub fn embed(gaussians: &Gaussians, a: f64, runtime: &Runtime) -> Result<Vec<f64
 
 /// The Gaussians of dimension `size − 1` that row-major SPD matrices stand for. It undoes [`embed`], for any `a`.
 pub fn unembed(size: usize, matrices: &[f64], runtime: &Runtime) -> Result<Gaussians<'static>> {
+    let matrices = Gaussians::new(size, vec![0.0; size], matrices)?.plain();
+    from_embedding(&matrices, runtime)
+}
+
+pub(crate) fn from_embedding(matrices: &Gaussians, runtime: &Runtime) -> Result<Gaussians<'static>> {
+    let size = matrices.dim();
     require!(size >= 2, "expected matrices of size 2 or more, not {size}");
     runtime.run(|| {
-        let matrices = Gaussians::new(size, vec![0.0; size], matrices)?;
-        Preparer::new(size, Needs::Factor)?.check(matrices.named("matrices"))?;
+        // Doubles may lose a direction to a far mean and still hold the covariance, which is checked below.
+        let has_corners = (0..matrices.len()).all(|index| matrices.diagonal(index, size - 1) != 0.0);
+        let may_be_singular = has_corners && matrices.rounding() == Rounding::Double;
+        let needs = if may_be_singular { Needs::Factor } else { Needs::Inverse };
+        Preparer::new(size, needs)?.check(matrices.named("matrices"))?;
         let d = size - 1;
         let mut gaussians = Gaussians::zeros(Form::Covariance, d, matrices.len());
         for (index, (mean, covariance)) in gaussians.items_mut().enumerate() {
@@ -51,7 +60,7 @@ pub fn unembed(size: usize, matrices: &[f64], runtime: &Runtime) -> Result<Gauss
                 }
             }
         }
-        Preparer::new(d, Needs::Inverse)?.check(gaussians.named("matrices"))?;
+        Preparer::new(d, Needs::Inverse)?.check(gaussians.borrowed().plain().named("matrices"))?;
         Ok(gaussians)
     })
 }

@@ -1,7 +1,8 @@
 //! Checking Gaussians, and changing how they are written.
 
+use super::noise::without_rounding;
 use crate::error::require;
-use crate::gaussians::{Form, Gaussians};
+use crate::gaussians::{Form, Gaussians, Rounding};
 use crate::linalg::{Matrix, gram};
 use crate::prepared::{Needs, Normal, Point, Preparer, map_points};
 use crate::simd::{Dim, Real, simd};
@@ -28,6 +29,9 @@ impl Gaussians<'_> {
     }
 
     /// The batches one after another. Mixed forms become Cholesky factors if any is a factor, else covariances.
+    ///
+    /// If their forms or [roundings](Rounding) differ, a matrix that is singular in its own precision is moved, by about
+    /// its rounding, to be singular in double precision.
     pub fn concatenate(batches: &[&Gaussians], runtime: &Runtime) -> Result<Gaussians<'static>> {
         require!(!batches.is_empty(), "expected at least one batch of Gaussians to concatenate");
         let form = match batches[0].form() {
@@ -35,11 +39,14 @@ impl Gaussians<'_> {
             _ if batches.iter().any(|batch| batch.form().is_factor()) => Form::Root,
             _ => Form::Covariance,
         };
+        let rounding = batches[0].rounding();
+        let alike = batches.iter().all(|batch| (batch.form(), batch.rounding()) == (form, rounding));
         runtime.run(|| {
             let mut all = Gaussians::zeros(form, batches[0].dim(), batches.iter().map(|batch| batch.len()).sum());
             let mut slots = all.items_mut();
             for batch in batches {
                 batch.require_dim(batches[0].dim())?;
+                let batch = if alike { batch.borrowed() } else { without_rounding(batch)? };
                 let batch = batch.converted(form, "gaussians")?;
                 for (i, (mean, matrix)) in (0..batch.len()).zip(&mut slots) {
                     mean.copy_from_slice(batch.mean(i));
@@ -47,7 +54,7 @@ impl Gaussians<'_> {
                 }
             }
             drop(slots);
-            Ok(all)
+            Ok(all.with_rounding(if alike { rounding } else { Rounding::Double }))
         })
     }
 

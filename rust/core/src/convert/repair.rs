@@ -2,111 +2,210 @@
 
 use std::sync::OnceLock;
 
+use super::lift::{Lift, Scaled, Thinness};
+use super::noise::{drowned, symmetrize};
+use super::typical::{rounding_of_mean, scales};
 use crate::error::require;
-use crate::gaussians::{Form, Gaussians};
-use crate::linalg::{Matrix, Vector, symmetric_eigen, weighted_outer_products};
-use crate::prepared::{Needs, Point, Preparer, diagnose, map_points};
+use crate::gaussians::{Argument, Form, Gaussians, Rounding};
+use crate::prepared::{Needs, Preparer, diagnose};
 use crate::quantile::quantile;
-use crate::runtime::{for_each, ranges};
-use crate::simd::{Dim, Real, simd};
-use crate::stage::{In, Nothing, Out, Stage};
-use crate::{Defect, Result, Runtime, memory};
+use crate::runtime::{for_each, ranges, task_len};
+use crate::simd::Backend;
+use crate::stage::{Blocks, Driver, Layout, Nothing, Routine, Source, Stage, Value};
+use crate::{Result, Runtime, memory};
+
+/// Lost directions become as wide as the thinnest direction of the Gaussian that this share of the batch is thinner
+/// than. That is still thin, but among the others and not beyond them.
+const ORDINARY: f64 = 0.1;
+/// The valid Gaussians speak for the batch if they are this share of those that have any width. Fewer may be valid by luck.
+const QUORUM: f64 = 0.1;
+/// Otherwise all do, by the directions that they have kept, up to this share of their mean variance. So a Gaussian that
+/// is alone changes little.
+const SHARE_OF_OWN: f64 = 0.01;
+/// The width, in typical units, in a batch of nothing but points.
+const WIDTH_OF_POINTS: f64 = 1e-6;
+/// The rounding of a mean in a narrower type can be as large as real variances. It counts only up to this share of the
+/// typical one.
+const MOST_NOISE: f64 = 1e-8;
+/// Thinness is measured on an even sample of as many Gaussians as take about this many operations, which is a second.
+const SAMPLE_OPERATIONS: usize = 1 << 27;
+/// But on at least so many, for a steady percentile.
+const LEAST_SAMPLE: usize = 64;
 
 impl Gaussians<'_> {
-    /// Adds `amount` times each variance to itself, so that a change of units changes the result only by those units.
+    /// A valid copy. A change of units changes it only by those units. NaN, infinities and asymmetry are errors.
     ///
-    /// A variance of zero borrows a scale from its coordinate in the rest of the batch. A covariance that is still not
-    /// positive definite has the eigenvalues of its correlation matrix raised to `amount`. Precisions are repaired in
-    /// the same way, as precisions. NaN, infinities and asymmetry are errors.
-    pub fn regularized(&self, amount: f64, runtime: &Runtime) -> Result<Gaussians<'static>> {
-        require!((1e-12..f64::INFINITY).contains(&amount), "expected a finite amount of at least 1e-12, not {amount}");
-        runtime.run(|| {
-            let (d, preparer) = (self.dim(), Preparer::new(self.dim(), Needs::Inverse)?);
-            memory::ensure_room(self.len().saturating_mul(d * d));
-            let form = if self.form() == Form::Precision { Form::Precision } else { Form::Covariance };
-            let (given, mut result) = (self.converted(form, "gaussians")?, Gaussians::zeros(form, d, self.len()));
-            let beyond_repair = |&index: &usize| {
-                diagnose::surface_defect(self, index).is_some_and(|defect| defect != Defect::Magnitude)
-            };
-            let (borrowed_scales, step) = (OnceLock::new(), preparer.task_len(0.0));
-            for_each(ranges(self.len(), step).zip(result.chunks_mut(step)), |(task, (means, matrices))| {
-                if task.clone().any(|index| beyond_repair(&index)) {
-                    return diagnose::report(self.named("gaussians"), (0..self.len()).filter(beyond_repair));
-                }
-                for (index, (mean, matrix)) in task.zip(means.chunks_mut(d).zip(matrices.chunks_mut(d * d))) {
-                    mean.copy_from_slice(given.mean(index));
-                    widen(
-                        given.matrix(index),
-                        d,
-                        amount,
-                        |i| borrowed_scales.get_or_init(|| scales(&given))[i],
-                        matrix,
-                    );
-                }
-                Ok(())
-            })?;
-            let valid = preparer.validity(&result)?;
-            let broken = memory::collect((0..self.len()).filter(|&index| !valid[index]));
-            let clipped = map_points::<Clip>(&result.pick(broken.iter().copied()), form, amount)?;
-            for (k, index) in broken.iter().enumerate() {
-                result.parts_mut().1[index * d * d..][..d * d].copy_from_slice(clipped.matrix(k));
-            }
-            if !broken.is_empty() {
-                preparer.check(result.named("gaussians"))?;
-            }
-            Ok(result)
-        })
+    /// With an `amount` of `None`, Gaussians that need no repair stay as they are. In the others, each direction whose
+    /// variance is negative, zero, or only the rounding of the matrix or of the mean gets a width that is ordinary for
+    /// the batch: the tenth percentile of the valid Gaussians' thinnest variances, but never more than its own main
+    /// axis. Where that would inflate a variance, correlations shrink instead.
+    ///
+    /// With a number, every Gaussian has `amount` times each variance added to that variance, or times a typical one of
+    /// the batch to a zero. One that is still not valid is repaired as above, with `amount` as the width.
+    ///
+    /// Precisions are repaired in the same way, as precisions.
+    pub fn regularized(&self, amount: impl Into<Option<f64>>, runtime: &Runtime) -> Result<Gaussians<'static>> {
+        runtime.run(|| regularized(self.named("gaussians"), amount.into()))
     }
 }
 
-/// Symmetrises a matrix, and adds `amount` times each diagonal entry to itself, or times a borrowed scale to a zero.
-fn widen(matrix: &[f64], d: usize, amount: f64, borrowed_scale: impl Fn(usize) -> f64, out: &mut [f64]) {
-    for i in 0..d {
-        for j in 0..i {
-            out[i * d + j] = matrix[i * d + j].midpoint(matrix[j * d + i]);
-            out[j * d + i] = out[i * d + j];
+pub(crate) fn regularized(given: Argument, amount: Option<f64>) -> Result<Gaussians<'static>> {
+    memory::ensure_room(given.len().saturating_mul(given.dim() * given.dim()));
+    let repair = Repair { given, scales: OnceLock::new() };
+    let Some(amount) = amount else { return repair.by_default() };
+    require!((1e-12..f64::INFINITY).contains(&amount), "expected a finite amount of at least 1e-12, not {amount}");
+    repair.by_amount(amount)
+}
+
+struct Repair<'a> {
+    given: Argument<'a>,
+    scales: OnceLock<Vec<f64>>,
+}
+
+impl Repair<'_> {
+    fn scale(&self, axis: usize) -> f64 {
+        self.scales.get_or_init(|| scales(&self.given))[axis]
+    }
+
+    /// The variance that may be only the rounding of a mean.
+    fn noise(&self, index: usize, axis: usize) -> f64 {
+        let in_type = |rounding: Rounding| rounding_of_mean(&self.given, index, axis, rounding.epsilon());
+        match self.given.rounding() {
+            Rounding::Double => in_type(Rounding::Double),
+            narrower => in_type(Rounding::Double).max(in_type(narrower).min(MOST_NOISE * self.scale(axis))),
         }
-        let own = matrix[i * d + i].abs();
-        out[i * d + i] = own + amount * if own > 0.0 { own } else { borrowed_scale(i) };
+    }
+
+    fn by_default(&self) -> Result<Gaussians<'static>> {
+        let given = self.given;
+        let mut sound = Preparer::new(given.dim(), Needs::Inverse)?.validity(&given)?;
+        diagnose::require_repairable(given, places(&sound, false))?;
+        for gaussian in drowned(&given, places(&sound, true), |index, axis| self.noise(index, axis))? {
+            sound[gaussian.index] = false;
+        }
+        let mut result = symmetric_copy(&given, |_, entry| entry)?;
+        let broken = memory::collect(places(&sound, false));
+        if !broken.is_empty() {
+            let width = self.ordinary_width(&result, &sound)?;
+            self.lift(&mut result, &broken, width)?;
+        }
+        Ok(result)
+    }
+
+    fn by_amount(&self, amount: f64) -> Result<Gaussians<'static>> {
+        let given = self.given;
+        let preparer = Preparer::new(given.dim(), Needs::Inverse)?;
+        diagnose::require_repairable(given, places(&preparer.validity(&given)?, false))?;
+        let mut result = symmetric_copy(&squared(&given)?, |axis, entry| {
+            let own = entry.abs();
+            own + amount * if own > 0.0 { own } else { self.scale(axis) }
+        })?;
+        let broken = memory::collect(places(&preparer.validity(&result)?, false));
+        self.lift(&mut result, &broken, amount)?;
+        Ok(result)
+    }
+
+    fn ordinary_width(&self, gaussians: &Gaussians, sound: &[bool]) -> Result<f64> {
+        let d = gaussians.dim();
+        let has_width = |&index: &usize| (0..d).any(|axis| gaussians.diagonal(index, axis) > self.noise(index, axis));
+        let mut witnesses = memory::collect((0..sound.len()).filter(has_width));
+        let mut most = SHARE_OF_OWN;
+        if places(sound, true).count() as f64 >= QUORUM * witnesses.len() as f64 {
+            witnesses.retain(|&index| sound[index]);
+            most = 1.0;
+        }
+        let stride = witnesses.len().div_ceil(LEAST_SAMPLE.max(SAMPLE_OPERATIONS / d.saturating_pow(3)));
+        let sample = memory::collect(witnesses.into_iter().step_by(stride.max(1)));
+        let mut thinness = memory::zeros(sample.len());
+        let stage = Thinness { resolution: self.given.rounding().resolution(), most };
+        self.drive(stage, gaussians, &sample)?.map([(Value::value(), &mut thinness)])?;
+        Ok(quantile(thinness.into_iter().filter(|&thinness| thinness > 0.0), ORDINARY).unwrap_or(WIDTH_OF_POINTS))
+    }
+
+    /// Raises the lost directions of the Gaussians at `broken`.
+    fn lift(&self, gaussians: &mut Gaussians<'static>, broken: &[usize], width: f64) -> Result<()> {
+        if broken.is_empty() {
+            return Ok(());
+        }
+        let d = gaussians.dim();
+        let mut lifted = gaussians.pick(broken.iter().copied()).read_as(square_form(gaussians)).into_owned();
+        let stage = Lift { resolution: self.given.rounding().resolution(), width };
+        self.drive(stage, gaussians, broken)?.map([(Scaled::matrix(), lifted.parts_mut().1)])?;
+        let units = self.units();
+        for (_, matrix) in lifted.items_mut() {
+            matrix.iter_mut().enumerate().for_each(|(k, entry)| *entry *= units[k / d] * units[k % d]);
+        }
+        lifted.require_representable(|k| format!("the repair of Gaussian {}", broken[k]))?;
+        let lifted = lifted.converted(gaussians.form(), "gaussians")?;
+        for (k, &index) in broken.iter().enumerate() {
+            gaussians.matrix_mut(index).copy_from_slice(lifted.matrix(k));
+        }
+        Ok(())
+    }
+
+    /// The typical deviation of each coordinate.
+    fn units(&self) -> Vec<f64> {
+        memory::collect((0..self.given.dim()).map(|axis| self.scale(axis).sqrt()))
+    }
+
+    /// Runs a stage on the Gaussians at `indices`, in typical units.
+    fn drive<S>(&self, stage: S, gaussians: &Gaussians, indices: &[usize]) -> Result<Driver<'static, S::Output>>
+    where
+        S: Stage<First = Scaled, Second = Nothing, Setting = S> + Copy + Sync + 'static,
+    {
+        let d = gaussians.dim();
+        let units = self.units();
+        let picked = gaussians.pick(indices.iter().copied());
+        let mut scaled = squared(&picked)?.into_owned();
+        for ((noise, matrix), &index) in scaled.items_mut().zip(indices) {
+            noise.iter_mut().enumerate().for_each(|(axis, noise)| *noise = self.noise(index, axis) / self.scale(axis));
+            matrix.iter_mut().enumerate().for_each(|(k, entry)| *entry /= units[k / d] * units[k % d]);
+        }
+        let backend = Backend::new(d)?;
+        let layout = Layout::new(backend);
+        let routine = Routine::new::<S>(backend);
+        let nanoseconds = 50.0 + 5.0 * (d as f64).powi(3);
+        Ok(Driver::new(layout, indices.len(), nanoseconds, move |items, out| {
+            let mut block = Blocks::unset(layout.width, layout);
+            for lane in 0..layout.width {
+                let item = (items.start + lane).min(items.end - 1);
+                block.lane_mut(lane).put(Scaled::noise(), scaled.mean(item));
+                block.lane_mut(lane).put(Scaled::matrix(), scaled.matrix(item));
+            }
+            routine.once(block.first_block(), Source::NONE, stage, out);
+            Ok(())
+        }))
     }
 }
 
-/// A typical diagonal entry for each coordinate: the median of those that are not zero; else one that follows from
-/// the spread of the means, else from their size; else the geometric mean over the other coordinates.
-fn scales(gaussians: &Gaussians) -> Vec<f64> {
-    let (d, all) = (gaussians.dim(), 0..gaussians.len());
-    let median = |values: &mut dyn Iterator<Item = f64>| quantile(values.filter(|&value| value > 0.0), 0.5);
-    let of_coordinate = |i: usize| {
-        let squares_from = |origin: f64| median(&mut all.clone().map(|k| (gaussians.mean(k)[i] - origin).powi(2)));
-        let variance = || squares_from(gaussians.mean(0)[i]).or_else(|| squares_from(0.0));
-        median(&mut all.clone().map(|k| gaussians.matrix(k)[i * d + i].abs())).or_else(|| {
-            variance().map(|variance| if gaussians.form() == Form::Precision { 1.0 / variance } else { variance })
-        })
-    };
-    let scales: Vec<_> = (0..d).map(of_coordinate).collect();
-    let known = scales.iter().flatten();
-    let typical = (known.clone().map(|scale| scale.ln()).sum::<f64>() / known.count().max(1) as f64).exp();
-    scales.into_iter().map(|scale| scale.unwrap_or(typical)).collect()
+fn places(flags: &[bool], wanted: bool) -> impl Iterator<Item = usize> {
+    (0..flags.len()).filter(move |&index| flags[index] == wanted)
 }
 
-struct Clip;
+fn square_form(gaussians: &Gaussians) -> Form {
+    if gaussians.form().is_factor() { Form::Covariance } else { gaussians.form() }
+}
 
-impl Stage for Clip {
-    type First = Point;
-    type Second = Nothing;
-    type Output = Point;
-    type Setting = f64;
-    const FIXED_UP_TO: usize = 0;
+fn squared<'a>(gaussians: &'a Gaussians) -> Result<Gaussians<'a>> {
+    gaussians.converted(square_form(gaussians), "gaussians")
+}
 
-    #[simd]
-    fn run<V: Real, D: Dim>(given: In<Point, V, D>, _: In<Nothing, V, D>, floor: f64, mut out: Out<Point, V, D>) {
-        let (d, matrix) = (given.d, given.matrix());
-        let deviations = Vector::from_fn(d, |i| matrix[(i, i)].sqrt());
-        let correlations = Matrix::from_fn(d, |i, j| matrix[(i, j)] / deviations[i] / deviations[j]);
-        let (values, mut vectors) = symmetric_eigen(correlations);
-        let floor = values.largest().max(1.0) * floor;
-        vectors.update(|_, j, entry| entry * deviations[j]);
-        let clipped = weighted_outer_products(&vectors, &values.map(|value| value.max(floor)), &vectors);
-        out.set_symmetric(given.mean(), &clipped);
+/// A copy in which each matrix that is not a factor is averaged with its transpose, and has `diagonal(axis, entry)` on
+/// its diagonal.
+fn symmetric_copy(given: &Gaussians, diagonal: impl Fn(usize, f64) -> f64 + Sync) -> Result<Gaussians<'static>> {
+    if given.form().is_factor() {
+        return Ok(given.pick(0..given.len()));
     }
+    let d = given.dim();
+    let mut copy = Gaussians::zeros(given.form(), d, given.len());
+    let step = task_len(5.0 + (d * d) as f64);
+    for_each(ranges(given.len(), step).zip(copy.chunks_mut(step)), |(task, (means, matrices))| {
+        for (index, (mean, out)) in task.zip(means.chunks_mut(d).zip(matrices.chunks_mut(d * d))) {
+            mean.copy_from_slice(given.mean(index));
+            symmetrize(given.matrix(index), d, out);
+            out.iter_mut().step_by(d + 1).enumerate().for_each(|(axis, entry)| *entry = diagonal(axis, *entry));
+        }
+        Ok(())
+    })?;
+    Ok(copy)
 }

@@ -36,6 +36,7 @@ fn longest_first(lengths: &[f64]) -> [usize; 3] {
 
 impl<'a> Gaussians<'a> {
     /// Splats: `n × 3` standard deviations along the axes that `n × 4` quaternions, of any length, rotate.
+    /// A quaternion of zero is no rotation: it gives a root of NaN, and so an invalid Gaussian.
     pub fn from_scale_rotation(
         means: impl Into<Cow<'a, [f64]>>,
         scales: &[f64],
@@ -52,7 +53,6 @@ impl<'a> Gaussians<'a> {
                     !scales.iter().any(|&scale| scale < 0.0),
                     "scales[{index}] is negative; expected standard deviations, so take exp() of log scales"
                 );
-                require!(given.iter().any(|&x| x != 0.0), "quaternions[{index}] is zero, which is no rotation");
                 let xyzw = Vector4::from_fn(|i, _| given[(i + order.offset()) % 4]);
                 let rotation = UnitQuaternion::new_normalize(Quaternion::from(xyzw / xyzw.amax())).to_rotation_matrix();
                 // With the long axes first, triangularising the root does not round the thin ones away.

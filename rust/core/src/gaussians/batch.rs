@@ -5,6 +5,7 @@ use std::ops::Deref;
 
 use super::broadcast::Broadcast;
 use super::form::Form;
+use super::rounding::Rounding;
 use crate::error::require;
 use crate::{Result, Runtime, memory};
 
@@ -26,6 +27,9 @@ pub struct Gaussians<'a> {
     dim: usize,
     len: usize,
     form: Form,
+    rounding: Rounding,
+    /// Whether the user holds only the matrices, which changes what errors advise.
+    is_plain: bool,
     means: Cow<'a, [f64]>,
     matrices: Cow<'a, [f64]>,
     mean_broadcast: Broadcast,
@@ -72,7 +76,17 @@ impl<'a> Gaussians<'a> {
         );
         let (mean_broadcast, matrix_broadcast) =
             (Broadcast::new(mean_shape, shape)?, Broadcast::new(matrix_shape, shape)?);
-        Ok(Self { dim, len: size(shape, 1), form, means, matrices, mean_broadcast, matrix_broadcast })
+        Ok(Self {
+            dim,
+            len: size(shape, 1),
+            form,
+            rounding: Rounding::Double,
+            is_plain: false,
+            means,
+            matrices,
+            mean_broadcast,
+            matrix_broadcast,
+        })
     }
 
     /// From `n × dim` means and `n × dim` variances.
@@ -84,6 +98,28 @@ impl<'a> Gaussians<'a> {
             }
             Self::new(dim, means, covariances)
         })
+    }
+
+    /// Says that the matrices were held in a narrower type, by whose precision they are then judged. Factors ignore it,
+    /// since rounding their entries changes neither their rank nor their sign.
+    #[must_use]
+    pub fn with_rounding(self, rounding: Rounding) -> Self {
+        Self { rounding: if self.form.is_factor() { Rounding::Double } else { rounding }, ..self }
+    }
+
+    /// The precision that the matrices are judged by.
+    #[inline]
+    pub fn rounding(&self) -> Rounding {
+        self.rounding
+    }
+
+    /// Marks a batch whose means only stand in for those that plain matrices do not have.
+    pub(crate) fn plain(self) -> Self {
+        Self { is_plain: true, ..self }
+    }
+
+    pub(crate) fn is_plain(&self) -> bool {
+        self.is_plain
     }
 
     /// The dimension of each Gaussian.
@@ -119,6 +155,13 @@ impl<'a> Gaussians<'a> {
         assert!(index < self.len);
         let size = self.dim * self.dim;
         &self.matrices[self.matrix_broadcast.source(index) * size..][..size]
+    }
+
+    /// An entry on the diagonal of the matrix, or of its square if it is a factor.
+    #[inline]
+    pub(crate) fn diagonal(&self, index: usize, axis: usize) -> f64 {
+        let row = &self.matrix(index)[axis * self.dim..][..self.dim];
+        if self.form.is_factor() { row.iter().map(|entry| entry * entry).sum() } else { row[axis] }
     }
 
     /// A copy of the chosen Gaussians.
@@ -163,7 +206,7 @@ impl<'a> Gaussians<'a> {
             mean.copy_from_slice(self.mean(i));
             matrix.copy_from_slice(self.matrix(i));
         }
-        picked
+        Gaussians { rounding: self.rounding, is_plain: self.is_plain, ..picked }
     }
 
     /// Whether two Gaussians of the batch are written alike.
@@ -211,12 +254,28 @@ impl Gaussians<'static> {
     pub(crate) fn zeros(form: Form, dim: usize, len: usize) -> Self {
         let means = memory::zeros(len.saturating_mul(dim)).into();
         let matrices = memory::zeros(len.saturating_mul(dim).saturating_mul(dim)).into();
-        Self { dim, len, form, means, matrices, mean_broadcast: Broadcast::Each, matrix_broadcast: Broadcast::Each }
+        Self {
+            dim,
+            len,
+            form,
+            rounding: Rounding::Double,
+            is_plain: false,
+            means,
+            matrices,
+            mean_broadcast: Broadcast::Each,
+            matrix_broadcast: Broadcast::Each,
+        }
     }
 
-    /// The storage of a batch made by [`zeros`](Self::zeros).
+    /// The storage of a batch made by [`zeros`](Self::zeros). What is written there is computed in doubles.
     pub(crate) fn parts_mut(&mut self) -> (&mut [f64], &mut [f64]) {
+        self.rounding = Rounding::Double;
         (self.means.to_mut(), self.matrices.to_mut())
+    }
+
+    pub(crate) fn matrix_mut(&mut self, index: usize) -> &mut [f64] {
+        let size = self.dim * self.dim;
+        &mut self.parts_mut().1[index * size..][..size]
     }
 
     pub(crate) fn items_mut(&mut self) -> impl ExactSizeIterator<Item = (&mut [f64], &mut [f64])> {

@@ -3,7 +3,7 @@
 use std::borrow::Cow;
 
 use crate::error::require;
-use crate::prepared::{ASYMMETRY, diagnose};
+use crate::prepared::diagnose;
 use crate::runtime::{for_each, ranges, task_len};
 use crate::{Defect, Form, Gaussians, Result};
 
@@ -63,7 +63,8 @@ impl<'a> Tangents<'a> {
             // The diagonal of a velocity may be zero, so asymmetry is measured against its largest entry.
             Defect::Asymmetric => {
                 let (matrix, d) = (self.covariance(index), self.0.dim());
-                let limit = ASYMMETRY * matrix.iter().fold(0.0, |largest, entry| entry.abs().max(largest));
+                let limit =
+                    self.0.rounding().slack() * matrix.iter().fold(0.0, |largest, entry| entry.abs().max(largest));
                 (0..d * d).any(|k| (matrix[k] - matrix[k % d * d + k / d]).abs() > limit)
             }
             other => other != Defect::Magnitude,

@@ -1,16 +1,13 @@
 //! From a Gaussian as it was given to a [`Normal`], with the test of validity.
 
 use super::normal::{Needs, Normal, Point};
-use crate::gaussians::Form;
+use crate::gaussians::{Form, Rounding};
 use crate::linalg::{Matrix, Vector, cholesky, gram, invert_lower, sum, triangularize};
-use crate::simd::{Dim, Elementary, Real, simd};
+use crate::simd::{Dim, Elementary, Mask, Real, simd};
 use crate::stage::{In, Nothing, Out, Stage};
 
-/// The largest difference between mirrored entries, as a correlation, that is put down to rounding.
-/// It is a few hundred roundings in single precision.
-pub(crate) const ASYMMETRY: f64 = 2e-5;
-/// A matrix is singular when some Σᵢᵢ(Σ⁻¹)ᵢᵢ exceeds this, whatever its units. Factors may reach its square.
-const SINGULAR: f64 = 1e13;
+/// A matrix of doubles is singular when some Σᵢᵢ(Σ⁻¹)ᵢᵢ exceeds this, whatever its units. Factors may reach its square.
+const SINGULAR: f64 = 1.0 / Rounding::Double.resolution();
 /// Variances stay between this and its reciprocal, so that sums of them and their reciprocals are finite.
 pub(super) const LARGEST_VARIANCE: f64 = 1e290;
 
@@ -20,7 +17,7 @@ impl Stage for Factorize {
     type First = Point;
     type Second = Nothing;
     type Output = Normal;
-    type Setting = (Form, Needs);
+    type Setting = (Form, Rounding, Needs);
     const FIXED_UP_TO: usize = 4;
     const WIDE: bool = true;
 
@@ -28,10 +25,10 @@ impl Stage for Factorize {
     fn run<V: Real, D: Dim>(
         point: In<Point, V, D>,
         _: In<Nothing, V, D>,
-        setting: (Form, Needs),
+        setting: (Form, Rounding, Needs),
         mut out: Out<Normal, V, D>,
     ) {
-        let (form, needs) = setting;
+        let (form, rounding, needs) = setting;
         let (d, n) = (point.d, point.d.get());
         let (mean, given) = (point.mean(), point.matrix());
         let mut valid = sum(0..n, |i| mean[i].zero_or_nan()).eq(0.0);
@@ -52,7 +49,7 @@ impl Stage for Factorize {
             factor = Matrix::lower_from_fn(d, |i, j| {
                 let (i, j) = (place(i), place(j));
                 let (entry, mirrored) = (given[(i, j)], given[(j, i)]);
-                valid = valid & (entry - mirrored).abs().le(deviations[i] * deviations[j] * ASYMMETRY);
+                valid = valid & (entry - mirrored).abs().le(deviations[i] * deviations[j] * rounding.slack());
                 (entry + mirrored) * 0.5
             });
             if needs == Needs::Covariance {
@@ -81,6 +78,14 @@ impl Stage for Factorize {
             for i in 0..n {
                 valid = valid & (variances[i] * precisions[i]).le(limit) & variances[i].ge(1.0 / LARGEST_VARIANCE);
             }
+            // Where a singular covariance will do, a factor that exists by luck is as good as any.
+            if rounding != Rounding::Double && !needs.takes_singular(form) {
+                // This sum is at least the reciprocal of the correlations' least eigenvalue, and clears most matrices.
+                let doubtful = valid & sum(0..n, |i| variances[i] * precisions[i]).ge(1.0 / rounding.resolution());
+                if doubtful.any() {
+                    valid = valid & (!doubtful | correlations_exceed(point.any_size(), rounding.resolution()));
+                }
+            }
         }
 
         *out.status() = V::zero().only_if(valid);
@@ -93,4 +98,13 @@ impl Stage for Factorize {
             out.covariance().set(&gram(factor.lower()));
         }
     }
+}
+
+/// The lanes in which every eigenvalue of the correlation matrix is above `least`.
+#[simd]
+#[inline(never)]
+fn correlations_exceed<V: Real>(point: In<Point, V, usize>, least: f64) -> V::Mask {
+    let given = point.matrix();
+    let share = |i: usize, j: usize| if i == j { 0.5 * (1.0 - least) } else { 0.5 };
+    cholesky(&mut Matrix::lower_from_fn(point.d, |i, j| (given[(i, j)] + given[(j, i)]) * share(i, j)))
 }

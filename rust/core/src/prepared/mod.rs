@@ -6,7 +6,6 @@ mod normal;
 mod points;
 mod preparer;
 
-pub(crate) use factorize::ASYMMETRY;
 pub(crate) use normal::{Needs, Normal, Point};
 pub(crate) use points::{as_points, map_points};
 pub(crate) use preparer::Preparer;

@@ -1,5 +1,6 @@
 //! The records of a Gaussian: as it was given, and factorised.
 
+use crate::gaussians::Form;
 use crate::linalg::{Matrix, Vector};
 use crate::simd::{Dim, Real};
 use crate::stage::{In, Lane, Layout, Out, Record, record};
@@ -45,6 +46,12 @@ pub(crate) enum Needs {
 }
 
 impl Needs {
+    /// Whether a matrix of this form may be singular, though it must first be factorised.
+    #[inline(always)]
+    pub fn takes_singular(self, form: Form) -> bool {
+        self == Self::Factor && form == Form::Covariance
+    }
+
     /// The slots of a [`Normal`].
     pub fn slots(self, layout: Layout) -> usize {
         match self {

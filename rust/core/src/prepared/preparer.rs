@@ -6,7 +6,7 @@ use super::diagnose::{report, semidefinite_root, surface_defect};
 use super::factorize::Factorize;
 use super::normal::{Needs, Normal, Point};
 use super::points::{factorizing_nanoseconds, put_points};
-use crate::gaussians::{Argument, Form, Gaussians};
+use crate::gaussians::{Argument, Form, Gaussians, Rounding};
 use crate::runtime::{for_each, task_len};
 use crate::simd::Backend;
 use crate::stage::{Blocks, Driver, Layout, Nothing, Routine, Source, Stage};
@@ -17,7 +17,7 @@ pub(crate) struct Preparer {
     pub backend: Backend,
     pub layout: Layout,
     pub needs: Needs,
-    factorize: Routine<Point, Nothing, Normal, (Form, Needs)>,
+    factorize: Routine<Point, Nothing, Normal, (Form, Rounding, Needs)>,
 }
 
 impl Preparer {
@@ -56,12 +56,13 @@ impl Preparer {
         out: &mut Blocks<Normal, impl DerefMut<Target = [f64]>>,
     ) -> bool {
         let mut points = Blocks::unset(self.layout.width, self.layout);
+        let setting = (gaussians.form(), gaussians.rounding(), self.needs);
         let mut all_valid = true;
         for (lanes, mut block) in out.pieces(self.layout.width) {
             let index = |lane: usize| index((lanes.start + lane).min(lanes.end - 1));
             put_points(gaussians, lanes.len(), index, &mut points);
-            if !self.factorize.once(points.first_block(), Source::NONE, (gaussians.form(), self.needs), &mut block) {
-                let may_be_singular = self.needs == Needs::Factor && gaussians.form() == Form::Covariance;
+            if !self.factorize.once(points.first_block(), Source::NONE, setting, &mut block) {
+                let may_be_singular = self.needs.takes_singular(gaussians.form());
                 all_valid &= may_be_singular && self.refill_singular(gaussians, &index, &mut points, &mut block);
             }
         }
@@ -81,14 +82,19 @@ impl Preparer {
         for (lane, status) in block.lanes(Normal::status()).iter().enumerate() {
             if status.is_nan()
                 && surface_defect(gaussians, index(lane)).is_none()
-                && let Some(root) = semidefinite_root(gaussians.matrix(index(lane)), gaussians.dim())
+                && let Some(root) = semidefinite_root(gaussians, index(lane))
             {
                 points.lane_mut(lane).put(Point::matrix(), &root);
                 rescued.push(lane);
             }
         }
         let mut again = self.unset(self.layout.width);
-        self.factorize.once(points.first_block(), Source::NONE, (Form::Root, Needs::Factor), &mut again);
+        self.factorize.once(
+            points.first_block(),
+            Source::NONE,
+            (Form::Root, Rounding::Double, Needs::Factor),
+            &mut again,
+        );
         for lane in rescued {
             block.lane_mut(lane).copy_from(&again.lane(lane));
         }
