@@ -110,6 +110,30 @@ def test_a_point_that_doubles_cannot_hold_is_an_error():
         gg.exp(A, gg.log(A, B), 1e4)
 
 
+@pytest.mark.parametrize("d", [1, 2, 3, 6])
+def test_exp_arrives_or_refuses(d, rng):
+    refused = 0
+    for _ in range(150):
+        a, b = random_gaussians(2, d, rng.integers(2**32))
+        b = gg.Gaussians(b.means * 10 ** rng.uniform(0, 9), b.covariances * 10 ** rng.uniform(-12, 12))
+        try:
+            assert gg.distance(gg.exp(a, gg.log(a, b)), b) < 0.05
+        except gg.OutOfRangeError:
+            assert gg.distance(a, b) > 25
+            refused += 1
+    assert 0 < refused < 130
+
+
+@pytest.mark.parametrize("d", [1, 3, DENSE])
+@pytest.mark.parametrize("factor", [1e-100, 1e100])
+def test_exp_follows_long_changes_of_scale(d, factor):
+    a = random_gaussians((), d)
+    b = gg.Gaussians(a.means, a.covariances * factor)
+    assert_same(gg.exp(a, gg.log(a, b)), b, 1e-9)
+    a, b = (gg.Gaussians(a.means, np.diag(variances)) for variances in (np.ones(d), np.geomspace(factor, 1e20, d)))
+    assert_same(gg.exp(a, gg.log(a, b)), b, 1e-9)
+
+
 def test_the_standard_midpoint():
     middle = gg.geodesic(A, B, 0.5)
     assert_allclose(middle.means, [0.739070, 0.260930], atol=5e-7)

@@ -1,6 +1,7 @@
 //! Curves between Gaussians, and the exponential and logarithm of the Fisher-Rao metric.
 
 mod curve;
+mod drift;
 mod ends;
 mod length;
 mod lifted;

@@ -3,6 +3,7 @@
 use std::ops::Range;
 
 use super::curve::Curve;
+use super::drift::Drift;
 use super::ends::Ends;
 use super::tangent::Tangents;
 use super::tracer::{POINTS_PER_SOLVE, Target, trace};
@@ -41,6 +42,9 @@ pub fn geodesic(
 
 /// The points at each of `times` on the Fisher-Rao geodesics that leave `a[i]` with velocity `v[i]`, ordered as in
 /// [`geodesic`].
+///
+/// # Errors
+/// [`Error::OutOfRange`] if the last digits of a velocity would move its point by a distance of more than 0.01.
 pub fn exp(a: &Gaussians, v: &Tangents, times: &[f64], runtime: &Runtime) -> Result<Gaussians<'static>> {
     runtime.run(|| v.check().and_then(|()| follow(a, &v.0, None, times)))
 }
@@ -101,12 +105,14 @@ impl Follower<'_> {
 
         let starts = ends.prepare(ends.a, width, pair)?;
         let (far_ends, velocities);
+        let mut drift = None;
         let target = if let Some(curve) = self.curve {
             far_ends = ends.prepare(ends.b, width, pair)?;
             Target::End(curve, far_ends.first_block())
         } else {
             velocities = as_points(layout, &ends.b, width, |lane| ends.b.paired(pair(lane)));
-            Target::Velocity(velocities.first_block())
+            drift = Some(Drift::new(ends.preparer.backend, starts.first_block(), &velocities, tile.times));
+            Target::Velocity(&velocities)
         };
         let tracer = trace(ends.preparer.backend, starts.first_block(), target);
         ends.require_solved(tracer.status(), pair)?;
@@ -118,6 +124,15 @@ impl Follower<'_> {
             }
             let row = |lane: usize| (rows.start + lane / columns.len()).min(rows.end - 1);
             let times = Blocks::<Value>::from_fn(layout, |lane| tile.times[row(lane)]);
+            if let Some(lane) = drift.as_ref().and_then(|drift| drift.first_lost(&*tracer, &times)) {
+                let message = format!(
+                    "the point at t = {:?} of pair {} is too far for double precision to find from a velocity; \
+                     if both ends are known, use geodesic",
+                    times.values()[lane],
+                    pair(lane)
+                );
+                return Err(Error::out_of_range(message).blaming(ends.indices(pair(lane))));
+            }
             tracer.point(&times, self.form, &mut points);
             for (lane, &t) in times.values()[..rows.len() * columns.len()].iter().enumerate() {
                 let point = points.lane(lane);

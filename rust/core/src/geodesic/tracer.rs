@@ -17,9 +17,9 @@ pub(super) const POINTS_PER_SOLVE: usize = 1024;
 
 /// Where the curves go.
 #[derive(Clone, Copy)]
-pub(super) enum Target<'a> {
+pub(super) enum Target<'a, 'v> {
     End(Curve, Source<'a, Normal>),
-    Velocity(Source<'a, Point>),
+    Velocity(&'v Blocks<Point>),
 }
 
 pub(super) trait Tracer {
@@ -31,14 +31,14 @@ pub(super) trait Tracer {
     fn jeffreys_sum(&self, first: &Blocks<Value>, count: usize, steps: usize, out: &mut Blocks<Value>);
 }
 
-pub(super) fn trace<'a>(backend: Backend, starts: Source<'a, Normal>, target: Target<'a>) -> Box<dyn Tracer + 'a> {
+pub(super) fn trace<'a>(backend: Backend, starts: Source<'a, Normal>, target: Target<'a, '_>) -> Box<dyn Tracer + 'a> {
     backend.visit::<Solve>()(backend.dim, starts, target)
 }
 
 struct Solve;
 
 impl Visitor for Solve {
-    type Output = for<'a> fn(usize, Source<'a, Normal>, Target<'a>) -> Box<dyn Tracer + 'a>;
+    type Output = for<'a> fn(usize, Source<'a, Normal>, Target<'a, '_>) -> Box<dyn Tracer + 'a>;
     const FIXED_UP_TO: usize = 0;
 
     fn visit<V: Real, D: Dim>() -> Self::Output {
@@ -61,14 +61,14 @@ enum Rest<'a, V: Real, D: Dim> {
 carries_token!(Traced<'_, V, D>);
 
 #[simd]
-fn solve<'a, V: Real, D: Dim>(start: In<'a, Normal, V, D>, target: Target<'a>) -> Traced<'a, V, D> {
+fn solve<'a, V: Real, D: Dim>(start: In<'a, Normal, V, D>, target: Target<'a, '_>) -> Traced<'a, V, D> {
     match target {
         Target::End(curve, ends) => {
             let end = ends.read(start.d);
             Traced { start, path: between(start, end, curve), rest: Rest::End(end) }
         }
         Target::Velocity(velocities) => {
-            let (mean, covariance) = whiten_velocity(start, velocities.read(start.d));
+            let (mean, covariance) = whiten_velocity(start, velocities.first_block().read(start.d));
             let backwards =
                 from_velocity(start, &mean.map(|x| -x), Matrix::from_fn(start.d, |i, j| -covariance[(i, j)]));
             Traced { start, path: from_velocity(start, &mean, covariance), rest: Rest::Backwards(backwards) }
