@@ -1,6 +1,7 @@
 """Living beside other code: signals, forks, threads, memory and imports."""
 
 import multiprocessing
+import os
 import pickle
 import sys
 from concurrent.futures import ThreadPoolExecutor
@@ -9,7 +10,7 @@ import gaussgeo as gg
 import joblib
 import pytest
 from numpy.testing import assert_array_equal
-from support import assert_same, random_gaussians, run_code
+from support import assert_same, random_gaussians, run_code, run_python
 
 posix = pytest.mark.skipif(sys.platform == "win32", reason="needs POSIX signals and fork")
 linux = pytest.mark.skipif(sys.platform != "linux", reason="needs /proc and RLIMIT_AS")
@@ -172,6 +173,35 @@ UNDER_A_CAP = """
 )
 def test_too_large_a_request_is_a_memory_error(call):
     assert run_code(UNDER_A_CAP.format(call), RAYON_NUM_THREADS="2") == "refused True"
+
+
+@linux
+def test_no_call_aborts_when_memory_runs_out():
+    assert run_python("capped.py", 20_000, 0, 300, 1500, 6000, RAYON_NUM_THREADS="2", OPENBLAS_NUM_THREADS="1") == ""
+
+
+@linux
+def test_threads_follow_the_affinity():
+    if len(os.sched_getaffinity(0)) < 2:
+        pytest.skip("needs two cores")
+    code = """
+        import os
+        import gaussgeo as gg
+        from support import random_gaussians
+
+        def threads_after_a_call(cores, workers=None):
+            os.sched_setaffinity(0, cores)
+            before = set(os.listdir("/proc/self/task"))
+            gg.pdist(g, workers=workers)
+            return [os.sched_getaffinity(int(thread)) for thread in set(os.listdir("/proc/self/task")) - before]
+
+        g, (first, second, *_) = random_gaussians(300, 3), os.sched_getaffinity(0)
+        assert threads_after_a_call({first}) == []
+        assert threads_after_a_call({first, second}) == [{first, second}]
+        assert threads_after_a_call({first, second}) == []
+        assert threads_after_a_call({second}, workers=2) == [{second}]
+    """
+    run_code(code, RAYON_NUM_THREADS="2")
 
 
 @linux

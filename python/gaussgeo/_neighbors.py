@@ -80,7 +80,7 @@ class NeighborIndex(HoldsArrays):
         """
         packed = as_set(queries, "queries")._packed
         distances, indices, offsets = self._index.query_radius(packed, r, (workers, progress))
-        parts = [slice(start, end) for start, end in pairwise(offsets)]
+        parts = [slice(start, end) for start, end in pairwise(offsets.tolist())]
         return [distances[part] for part in parts], [indices[part] for part in parts]
 
     def __len__(self) -> int:

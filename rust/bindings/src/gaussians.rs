@@ -1,7 +1,9 @@
 //! Making, checking and converting batches.
 
 use gaussgeo::{Gaussians, QuaternionOrder, Runtime, SampleOptions, Shrinkage, SimdLevel, spd};
+use pyo3::exceptions::PyMemoryError;
 use pyo3::prelude::*;
+use pyo3::types::PyList;
 
 use crate::arrays::{Array, Batch, Doubles, Packed, Rounded, array, packed};
 use crate::call::{Run, parse, raise};
@@ -84,7 +86,7 @@ pub fn unembed<'py>(py: Python<'py>, stack: Rounded) -> PyResult<Packed<'py>> {
 pub struct Groups<'py> {
     samples: Rounded<'py>,
     weights: Option<Doubles<'py>>,
-    sizes: Vec<usize>,
+    sizes: Bound<'py, PyList>,
     shape: Vec<usize>,
 }
 
@@ -98,8 +100,8 @@ pub fn from_samples<'py>(
     run: Run,
 ) -> PyResult<Packed<'py>> {
     let dim = groups.samples.array.dim();
-    let samples = split(groups.samples.array.values(), &groups.sizes, dim);
-    let weights = groups.weights.as_ref().map(|weights| split(weights.values(), &groups.sizes, 1));
+    let samples = split(groups.samples.array.values(), &groups.sizes, dim)?;
+    let weights = groups.weights.as_ref().map(|weights| split(weights.values(), &groups.sizes, 1)).transpose()?;
     let options = SampleOptions::default()
         .ddof(ddof)
         .weights(weights.as_deref())
@@ -108,8 +110,13 @@ pub fn from_samples<'py>(
     packed(py, run.call(py, |runtime| Gaussians::from_samples(dim, &samples, options, runtime))?, &groups.shape)
 }
 
-fn split<'a>(mut rest: &'a [f64], sizes: &[usize], width: usize) -> Vec<&'a [f64]> {
-    sizes.iter().map(|size| rest.split_off(..size * width).unwrap_or_default()).collect()
+fn split<'a>(mut rest: &'a [f64], sizes: &Bound<PyList>, width: usize) -> PyResult<Vec<&'a [f64]>> {
+    let mut parts = Vec::new();
+    parts.try_reserve_exact(sizes.len()).map_err(|error| PyMemoryError::new_err(error.to_string()))?;
+    for size in sizes {
+        parts.push(rest.split_off(..size.extract::<usize>()? * width).unwrap_or_default());
+    }
+    Ok(parts)
 }
 
 fn order(scalar_first: bool) -> QuaternionOrder {

@@ -9,6 +9,9 @@ mod geodesics;
 mod mixtures;
 mod neighbors;
 
+#[global_allocator]
+static ALLOCATOR: gaussgeo::ReserveAllocator = gaussgeo::ReserveAllocator;
+
 #[pyo3::pymodule]
 mod _core {
     #[pymodule_export]
@@ -34,4 +37,10 @@ mod _core {
     const VERSION: &str = env!("CARGO_PKG_VERSION");
     #[pymodule_export]
     const DENSE_FROM: usize = gaussgeo::DENSE_FROM;
+
+    #[pymodule_init]
+    fn init(_module: &pyo3::Bound<pyo3::types::PyModule>) -> pyo3::PyResult<()> {
+        super::ALLOCATOR.claim_reserve();
+        Ok(())
+    }
 }

@@ -91,7 +91,8 @@ pub fn merge_tree<'py>(
     let search = exact.map_or(MergeSearch::Auto, |exact| if exact { MergeSearch::Exact } else { MergeSearch::Local });
     let tree = run.call(py, |runtime| mixture.merge_tree(cost, search, runtime))?;
     let len = tree.costs().len();
-    Ok((indices(py, tree.children().as_flattened().to_vec(), &[len, 2])?, array(py, tree.costs().to_vec(), &[&[len]])?))
+    let (children, costs) = tree.into_parts();
+    Ok((indices(py, children.into_flattened(), &[len, 2])?, array(py, costs, &[&[len]])?))
 }
 
 #[pyfunction]

@@ -58,10 +58,11 @@ impl NeighborIndex {
         queries: Batch,
         radius: f64,
         run: Run,
-    ) -> PyResult<(Array<'py>, Array<'py>, Vec<usize>)> {
+    ) -> PyResult<(Array<'py>, Array<'py>, Array<'py>)> {
         let queries = queries.view()?;
         let found = run.call(py, |runtime| self.0.query_radius(&queries, radius, runtime))?;
         let shape = [found.indices.len()];
-        Ok((array(py, found.distances, &[&shape])?, indices(py, found.indices, &shape)?, found.offsets))
+        let offsets = indices(py, found.offsets, &[queries.len() + 1])?;
+        Ok((array(py, found.distances, &[&shape])?, indices(py, found.indices, &shape)?, offsets))
     }
 }

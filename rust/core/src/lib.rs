@@ -32,6 +32,7 @@ pub use convert::{QuaternionOrder, SampleOptions, Shrinkage, embed, unembed};
 pub use error::{Defect, Error, Result};
 pub use gaussians::{Form, Gaussians, Rounding, broadcast_shapes};
 pub use geodesic::{Curve, Tangents, exp, geodesic, jeffreys_length, log, norm};
+pub use memory::ReserveAllocator;
 pub use metric::Metric;
 pub use mixture::{
     Estimate, KlOptions, MergeCost, MergeSearch, MergeTree, Method, Mixture, Quantized, Simplified, SimplifyOptions,

@@ -55,9 +55,9 @@ pub fn kmedoids(
         let ranked_by = metric.ranked_by();
         let cover = Cover::new(gaussians.named("g"), ranked_by.definition())?;
         let cover = cover.draw(k, 1, &shares, |distance| distance, &mut rng)?;
-        let mut best = improve(gaussians, &cover, cover.centers.clone(), &shares, ranked_by, &mut rng, runtime)?;
+        let mut best = improve(gaussians, &cover, memory::copy(&cover.centers), &shares, ranked_by, &mut rng, runtime)?;
         if let Some(ranking) = &metric.definition().ranking {
-            let medoids = best.indices.clone().unwrap_or_default();
+            let medoids = memory::copy(best.indices.as_deref().unwrap_or_default());
             let polished = improve(gaussians, &cover, medoids, &shares, metric, &mut rng, runtime)?;
             let iterations = best.iterations + polished.iterations;
             if mean_distance_of_others(&polished, &shares) < SATURATED * ranking.ceiling {

@@ -172,7 +172,7 @@ impl<'a> Gaussians<'a> {
 
     /// The same batch, owning its storage.
     pub fn into_owned(self) -> Gaussians<'static> {
-        Gaussians { means: self.means.into_owned().into(), matrices: self.matrices.into_owned().into(), ..self }
+        Gaussians { means: memory::own(self.means).into(), matrices: memory::own(self.matrices).into(), ..self }
     }
 
     /// The means and the matrices as they are stored: a shared item appears once.

@@ -15,7 +15,9 @@ use crate::stage::{Blocks, In, Layout, Out, Routine, Source, Stage, Value, trian
 const NUDGE: f64 = 32.0 * ROUNDING;
 /// The same for each whitened entry, relative to the speed. A logarithm comes from an iteration, and is no better.
 const WHITENED_NUDGE: f64 = 32.0 * NUDGE;
-/// The Fisher-Rao distance by which they may move a point.
+/// A whitened entry this far below the speed is zero by the pair's structure, or it would hold more rounding.
+const AS_GOOD_AS_ZERO: f64 = ROUNDING / 1024.0;
+/// The Fisher-Rao distance by which the nudges may move a point.
 const LARGEST_DRIFT: f64 = 0.01;
 /// Entry k is nudged by the cosine of k times this angle, and then by the sine, so no two entries go together twice.
 const GOLDEN_ANGLE: f64 = 2.399963229728653;
@@ -88,7 +90,9 @@ impl Stage for Nudge {
         let of_matrix = |i: usize, j: usize| n + triangle(i.max(j)) + i.min(j);
         let (mean, mut covariance) = whiten_velocity(a, velocity);
         let speed = speed(&mean, &covariance);
-        let step = |entry: V, number: usize| entry.eq(0.0).select(V::zero(), speed * (WHITENED_NUDGE * share(number)));
+        let step = |entry: V, number: usize| {
+            entry.abs().le(speed * AS_GOOD_AS_ZERO).select(V::zero(), speed * (WHITENED_NUDGE * share(number)))
+        };
         let mean = a.factor().apply(&Vector::from_fn(a.d, |i| step(mean[i], i)));
         covariance.update(|i, j, entry| step(entry, of_matrix(i, j)));
         let mut covariance = product(product(a.factor(), covariance.view()).view(), a.factor().t());

@@ -9,6 +9,7 @@ use faer::linalg::triangular_inverse::invert_lower_triangular;
 use faer::{Accum, MatMut, MatRef, Par, Spec};
 
 use super::matrix::{Matrix, Shape, View};
+use super::packing::claim_packing_buffer;
 use crate::runtime::{checkpoint, ranges};
 use crate::simd::{Dim, Real, as_scalars, as_scalars_mut};
 
@@ -33,6 +34,7 @@ fn borrow<'a, V: Real, D: Dim>(a: View<'a, V, D>) -> (MatRef<'a, f64>, BlockStru
 }
 
 fn borrow_mut<V: Real, D: Dim>(a: &mut Matrix<V, D>) -> MatMut<'_, f64> {
+    claim_packing_buffer();
     let n = a.d.get();
     let stride = a.d.stride::<V>();
     MatMut::from_column_major_slice_with_stride_mut(as_scalars_mut(a.values_mut()), n, n, stride).transpose_mut()
@@ -90,6 +92,7 @@ fn eigenvectors_of_doubles(a: MatRef<f64>, vectors: MatMut<f64>) -> bool {
 
 /// `out[i * n + j]` becomes the inner product of row `i` of `a` and row `j` of the `n` rows of `b`.
 pub(crate) fn multiply_rows(out: &mut [f64], a: &[f64], b: &[f64], row_len: usize) {
+    claim_packing_buffer();
     let rows = |values| MatRef::from_row_major_slice(values, <[f64]>::len(values) / row_len, row_len);
     let (a, b) = (rows(a), rows(b));
     let mut out = MatMut::from_column_major_slice_mut(out, b.nrows(), a.nrows());

@@ -25,6 +25,7 @@ mod jacobi;
 mod magnitudes;
 mod matrix;
 mod nuclear;
+mod packing;
 mod plain;
 mod product;
 mod radicals;

@@ -1,5 +1,9 @@
 //! Allocations whose size comes from the input. When one fails, the running job ends with [`Error::OutOfMemory`].
 
+use std::borrow::Cow;
+
+use super::pages::prefer_huge_pages;
+use super::reserve::{LEAST_BYTES, is_spent, without_reserve};
 use crate::Error;
 use crate::error::abandon;
 
@@ -7,24 +11,18 @@ fn exhausted<T>(len: usize) -> ! {
     abandon(Error::OutOfMemory { bytes: len.saturating_mul(size_of::<T>()) })
 }
 
-/// Asks for huge pages, as NumPy does: first touching small ones takes longer than the cheap kernels do.
-#[cfg_attr(not(target_os = "linux"), expect(unused_variables))]
-#[allow(unsafe_code)]
-fn prefer_huge_pages<T>(values: &mut [T]) {
-    #[cfg(target_os = "linux")]
-    if size_of_val(values) >= 1 << 22 {
-        let start = values.as_mut_ptr().cast::<u8>();
-        let skipped = start.align_offset(1 << 16);
-        // SAFETY: the range lies within `values`, and this advice changes no content.
-        unsafe {
-            libc::madvise(start.add(skipped).cast(), (size_of_val(values) - skipped) & !0xffff, libc::MADV_HUGEPAGE)
-        };
+/// Ends the job if memory has run out somewhere that could not say so.
+#[inline]
+pub(crate) fn require_reserve() {
+    if is_spent() {
+        exhausted::<u8>(LEAST_BYTES);
     }
 }
 
 /// Zeros that the system provides page by page, so that the threads that fill them share the cost.
 pub(crate) fn zeros<T: bytemuck::Zeroable>(len: usize) -> Vec<T> {
-    let mut zeros = bytemuck::allocation::try_zeroed_vec(len).unwrap_or_else(|()| exhausted::<T>(len));
+    let zeros = without_reserve(|| bytemuck::allocation::try_zeroed_vec(len).ok());
+    let mut zeros = zeros.unwrap_or_else(|| exhausted::<T>(len));
     prefer_huge_pages(&mut zeros);
     zeros
 }
@@ -43,7 +41,9 @@ pub(crate) fn ensure_room(len: usize) {
 }
 
 pub(crate) fn reserve<T>(vector: &mut Vec<T>, additional: usize) {
-    if vector.try_reserve(additional).is_err() {
+    if vector.capacity() - vector.len() < additional
+        && without_reserve(|| vector.try_reserve(additional).ok()).is_none()
+    {
         exhausted::<T>(vector.len().saturating_add(additional));
     }
 }
@@ -57,8 +57,22 @@ pub(crate) fn collect<T>(items: impl IntoIterator<Item = T>) -> Vec<T> {
     let (least, most) = items.size_hint();
     let mut vector = Vec::new();
     reserve(&mut vector, most.unwrap_or(least));
-    vector.extend(items);
+    if most.is_some() {
+        vector.extend(items);
+    } else {
+        for item in items {
+            reserve(&mut vector, 1);
+            vector.push(item);
+        }
+    }
     vector
+}
+
+pub(crate) fn own<T: Copy>(items: Cow<[T]>) -> Vec<T> {
+    match items {
+        Cow::Borrowed(items) => copy(items),
+        Cow::Owned(items) => items,
+    }
 }
 
 pub(crate) fn copy<T: Copy>(items: &[T]) -> Vec<T> {

@@ -170,6 +170,11 @@ impl<'a> MergeTree<'a> {
         &self.costs
     }
 
+    /// The [`children`](Self::children) and the [`costs`](Self::costs), which are copied only if they were borrowed.
+    pub fn into_parts(self) -> (Vec<[usize; 2]>, Vec<f64>) {
+        (self.children.into_owned(), self.costs.into_owned())
+    }
+
     /// The level with `k` components, in linear time. With `k` at least n, it is the mixture as it is.
     pub fn cut(&self, k: usize, runtime: &Runtime) -> Result<Simplified> {
         runtime.run(|| self.mixture.grouped(k, || Ok(self.labels(k))))

@@ -91,8 +91,8 @@ impl Arrangement {
         let size = |index: usize, axis: usize| deviations[index * d + axis] * scales[axis];
         let wide = map(ranges(n, step), |task| {
             Ok(task.filter(|&index| !has_units && (0..d).any(|axis| size(index, axis) > WIDE)).collect::<Vec<_>>())
-        })?
-        .concat();
+        })?;
+        let wide = memory::collect(wide.into_iter().flatten());
 
         let by_means = order(n, &wide, d, mean)?;
         let unit: f64 = (0..d).map(|axis| (typical[axis] * scales[axis]).powi(2)).sum();

@@ -9,7 +9,7 @@ use std::time::{Duration, Instant};
 
 use super::threads::Threads;
 use crate::error::abandon;
-use crate::{Error, Result};
+use crate::{Error, Result, memory};
 
 pub(super) const REPORT_EVERY: Duration = Duration::from_millis(50);
 
@@ -58,9 +58,11 @@ impl Seat {
     }
 
     pub fn occupy<T>(self, work: impl FnOnce() -> Result<T>) -> Result<T> {
+        memory::restock();
         SEAT.set(Some(self));
         let outcome = catch_unwind(AssertUnwindSafe(work));
         SEAT.set(None);
+        memory::restock();
         outcome.unwrap_or_else(|payload| Err(*payload.downcast().unwrap_or_else(|other| resume_unwind(other))))
     }
 
@@ -97,6 +99,7 @@ pub(crate) fn checkpoint() {
     if poll() {
         abandon(Error::Interrupted);
     }
+    memory::require_reserve();
 }
 
 /// Announces more work.

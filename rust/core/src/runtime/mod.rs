@@ -3,6 +3,7 @@
 //! A public call opens a job with [`Runtime::run`]. Code below it reaches the job through the thread, so that no
 //! kernel has to pass it along. An interruption or a failed allocation unwinds to `run`, which returns it as an error.
 
+mod cores;
 mod job;
 mod parallel;
 mod settings;

@@ -9,6 +9,7 @@ use std::time::{Duration, Instant};
 
 use rayon::{Scope, ThreadPool, ThreadPoolBuilder};
 
+use super::cores::Cores;
 use super::job::{Job, REPORT_EVERY, SEAT, Seat, checkpoint, poll};
 use crate::{Error, Result, memory};
 use std::any::Any;
@@ -16,6 +17,9 @@ use std::sync::atomic::Ordering::Relaxed;
 
 /// Long enough to be worth waking a thread for, and short enough to balance the load.
 const TASK_NANOSECONDS: f64 = 1e5;
+
+/// A thread's stack, and what it allocates as it starts.
+const THREAD_BYTES: usize = 4 << 20;
 
 /// How many items make a task, if each takes about `nanoseconds`.
 pub(crate) fn task_len(nanoseconds: f64) -> usize {
@@ -30,6 +34,8 @@ pub(crate) fn ranges(len: usize, step: usize) -> impl ExactSizeIterator<Item = R
 /// Each calling thread has its own pool, so that no call queues behind another's and no lock is held across a fork.
 struct Pool {
     process: u32,
+    /// Threads keep the affinity that they were started with.
+    cores: Cores,
     threads: Option<ThreadPool>,
 }
 
@@ -50,15 +56,31 @@ impl Pool {
     /// A pool of at least `size` threads, or of none if they cannot be started.
     fn take(size: usize) -> Self {
         let process = std::process::id();
+        let cores = Cores::now();
         let fits = |pool: &Self| {
             pool.process == process
+                && pool.cores == cores
                 && pool.threads.as_ref().is_some_and(|threads| threads.current_num_threads() >= size)
         };
-        POOL.take().filter(fits).unwrap_or_else(|| {
-            let builder = ThreadPoolBuilder::new().num_threads(size).thread_name(|i| format!("gaussgeo-{i}"));
-            Self { process, threads: builder.build().ok() }
+        POOL.take().filter(fits).unwrap_or_else(|| Self {
+            process,
+            cores,
+            threads: memory::with_room(size * THREAD_BYTES, || start(size)).flatten(),
         })
     }
+}
+
+/// The C library aborts if a thread cannot have its thread-local data, so each takes that while there is room.
+fn start(size: usize) -> Option<ThreadPool> {
+    let (sender, started) = channel();
+    let builder = ThreadPoolBuilder::new().num_threads(size).thread_name(|i| format!("gaussgeo-{i}"));
+    let builder = builder.start_handler(move |_| {
+        SEAT.set(None);
+        let _ = sender.send(());
+    });
+    let threads = builder.build().ok()?;
+    started.iter().take(size).for_each(drop);
+    Some(threads)
 }
 
 /// Runs every task. If several fail, the error is that of the earliest, whatever the number of threads.

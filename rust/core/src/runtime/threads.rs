@@ -1,6 +1,6 @@
 //! How many threads a call may use, and whose.
 
-use std::sync::LazyLock;
+use super::cores::Cores;
 
 #[derive(Clone, Copy, Default)]
 pub(super) struct Threads {
@@ -12,14 +12,16 @@ pub(super) struct Threads {
 impl Threads {
     /// The most threads to use, the caller's included.
     pub fn count(self) -> usize {
-        static CORES: LazyLock<usize> = LazyLock::new(|| std::thread::available_parallelism().map_or(1, usize::from));
         let limit = |name| std::env::var(name).ok()?.split(',').next()?.trim().parse().ok().filter(|&count| count > 0);
         match self.requested {
             0 if self.in_callers_pool => rayon::current_num_threads(),
-            0 => limit("RAYON_NUM_THREADS").or_else(|| limit("OMP_NUM_THREADS")).unwrap_or(usize::MAX).min(*CORES),
+            0 => limit("RAYON_NUM_THREADS")
+                .or_else(|| limit("OMP_NUM_THREADS"))
+                .unwrap_or(usize::MAX)
+                .min(Cores::now().count),
             count if self.in_callers_pool => count.min(rayon::current_num_threads()),
             // Threads far beyond the cores only cost memory.
-            count => count.min(4 * *CORES + 4),
+            count => count.min(4 * Cores::now().count + 4),
         }
     }
 }
