@@ -4,7 +4,7 @@ use super::first_pass::{FirstPass, Unsure};
 use super::gather::Gatherer;
 use super::kernel::{Kernel, Outcome, RUN};
 use super::tiles::Strip;
-use crate::metric::{Stages, ValueRoutine};
+use crate::metric::{Stages, SummaryRoutine, ValueRoutine};
 use crate::prepared::Normal;
 use crate::runtime::checkpoint;
 use crate::stage::{Blocks, Layout, Value};
@@ -89,6 +89,7 @@ impl<'a> Evaluator<'a> {
             Stages::Whole(_) => unsure.iter().map(|unsure| strips[unsure.strip].out[unsure.place]).collect(),
             Stages::Checked { careful, .. } => self.start_again(careful, sets, &unsure),
             Stages::Resumable { .. } => self.first_pass.resume(),
+            Stages::Summarised { careful, .. } => self.climb(careful, sets, &unsure),
         };
         for (Unsure { pair, strip, place }, value) in unsure.into_iter().zip(values) {
             if !value.is_finite() {
@@ -97,6 +98,17 @@ impl<'a> Evaluator<'a> {
             strips[strip].out[place] = value;
         }
         Ok(())
+    }
+
+    fn climb(&mut self, careful: SummaryRoutine, sets: [&Blocks<Normal>; 2], unsure: &[Unsure]) -> Vec<f64> {
+        self.first_pass.summarise_again(|places, block| {
+            checkpoint();
+            let gatherer = self.gatherer.get_or_insert_with(|| Gatherer::for_first_stage(&self.kernel.preparer));
+            gatherer.forget();
+            let [first, second] = gatherer.gather(sets, places.iter().map(|&place| unsure[place].pair));
+            careful.once(first, second, (), block);
+        });
+        self.first_pass.resume()
     }
 
     fn start_again(&mut self, careful: ValueRoutine, sets: [&Blocks<Normal>; 2], unsure: &[Unsure]) -> Vec<f64> {

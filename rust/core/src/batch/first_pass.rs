@@ -3,8 +3,9 @@
 use std::ops::Range;
 
 use super::backlog::Backlog;
+use super::climb::Climb;
 use super::kernel::{Kernel, RUN};
-use crate::metric::{Paused, Stages, ValueRoutine};
+use crate::metric::{Paused, Stages, Summary, SummaryRoutine, ValueRoutine};
 use crate::prepared::Normal;
 use crate::runtime::ranges;
 use crate::stage::{Blocks, Routine, Source, Value};
@@ -27,6 +28,7 @@ pub(super) struct FirstPass {
 enum FirstStage {
     Values { routine: ValueRoutine, scratch: Blocks<Value> },
     Pausing { routine: Routine<Normal, Normal, Paused>, scratch: Blocks<Paused>, backlog: Backlog },
+    Summaries { routine: SummaryRoutine, scratch: Blocks<Summary>, climb: Climb },
 }
 
 impl FirstPass {
@@ -41,6 +43,10 @@ impl FirstPass {
                 let len = (PAUSED_DOUBLES / resumption.slots + 1).next_multiple_of(layout.width);
                 let scratch = Blocks::with_slots(len, layout, resumption.slots);
                 FirstStage::Pausing { routine: begin, scratch, backlog: Backlog::new(resumption, layout) }
+            }
+            Stages::Summarised { fast, ladder, .. } => {
+                let scratch = Blocks::with_slots(layout.width, layout, ladder.slots);
+                FirstStage::Summaries { routine: fast, scratch, climb: Climb::new(ladder) }
             }
         };
         Self { stage, unsure: Vec::new() }
@@ -61,11 +67,22 @@ impl FirstPass {
         }
     }
 
-    /// The values of the unsure pairs, in their order, if they have only paused.
+    /// The values of the unsure pairs, in their order, if they have only paused or been summarised.
     pub fn resume(&mut self) -> Vec<f64> {
         match &mut self.stage {
             FirstStage::Values { .. } => Vec::new(),
             FirstStage::Pausing { backlog, .. } => backlog.finish(),
+            FirstStage::Summaries { climb, .. } => climb.finish(),
+        }
+    }
+
+    /// Summarises again the unsure pairs that the fast stage doubted. `careful` gets at most a block of their places.
+    pub fn summarise_again(&mut self, mut careful: impl FnMut(&[usize], &mut Blocks<Summary>)) {
+        if let FirstStage::Summaries { scratch, climb, .. } = &mut self.stage {
+            for tickets in climb.take_doubted().chunks(scratch.width()) {
+                careful(tickets, scratch);
+                climb.replace(scratch, tickets);
+            }
         }
     }
 }
@@ -95,6 +112,14 @@ impl FirstStage {
                     }
                 }
                 sure
+            }
+            Self::Summaries { routine, scratch, climb } => {
+                for (block, lanes) in ranges(wanted.end, scratch.width()).enumerate() {
+                    routine.once(first.skip(block), second.skip(block), (), scratch);
+                    climb.push(scratch, wanted.start.saturating_sub(lanes.start)..lanes.len());
+                }
+                out.fill(f64::NAN);
+                false
             }
         }
     }

@@ -1,6 +1,7 @@
 //! Distances in batch. The drivers know no metric: they see only a [`Kernel`].
 
 mod backlog;
+mod climb;
 mod drivers;
 mod evaluator;
 mod first_pass;

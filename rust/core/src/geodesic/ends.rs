@@ -1,9 +1,10 @@
 //! The two arguments of a call along curves.
 
 use crate::gaussians::Argument;
+use crate::metric::fisher_rao::UPPER_BOUND;
 use crate::prepared::{Needs, Normal, Preparer};
 use crate::stage::Blocks;
-use crate::{Error, Gaussians, Metric, Result};
+use crate::{Error, Gaussians, Result};
 
 /// Gaussians, each paired with another or with a velocity.
 pub(super) struct Ends<'a> {
@@ -22,7 +23,8 @@ impl<'a> Ends<'a> {
 
     /// Roughly what solving the dearest curve takes.
     pub fn solver_nanoseconds(&self) -> f64 {
-        Metric::FisherRao.definition().value.nanoseconds(self.a.dim())
+        // The bound's estimate is that of a solve without compression.
+        UPPER_BOUND.nanoseconds(self.a.dim())
     }
 
     /// A block with one end of the pair `pair(lane)` in each of so many lanes.

@@ -4,7 +4,7 @@ use super::ends::Ends;
 use super::tangent::Tangents;
 use crate::batch::collect;
 use crate::linalg::{Matrix, Vector, product, sum};
-use crate::metric::fisher_rao::connect;
+use crate::metric::fisher_rao::logarithm;
 use crate::prepared::{Normal, Point, as_points};
 use crate::simd::{Dim, Elementary, Mask, Real, simd};
 use crate::stage::{Driver, In, Out, Routine, Stage, Value};
@@ -32,14 +32,13 @@ impl Stage for Logarithm {
 
     #[simd]
     fn run<V: Real, D: Dim>(a: In<Normal, V, D>, b: In<Normal, V, D>, (): (), mut out: Out<Point, V, D>) {
-        let connection = connect(a, b);
-        let base = connection.base.view();
+        let (velocity, base) = logarithm(a, b);
+        let base = base.view();
         let moving = a.equals(b).select(V::zero(), V::one());
-        let (mean, covariance) = connection.curve.velocity();
-        let mut covariance = product(product(base, covariance.view()).view(), base.t());
+        let mut covariance = product(product(base, velocity.covariance.view()).view(), base.t());
         covariance.update(|_, _, entry| entry * moving);
-        out.set_symmetric(&base.apply(&mean), &covariance);
-        *out.status() = connection.status;
+        out.set_symmetric(&base.apply(&velocity.mean), &covariance);
+        *out.status() = velocity.status;
     }
 }
 

@@ -10,6 +10,7 @@
 //! | `magnitudes` | Σ log²λ, from the characteristic polynomial | `calvo_oller`, `riemann` |
 //! | `nuclear` | Σ √λ, from the same | `wasserstein` |
 //! | `spectrum` | All eigenvalues, by QR | Those two sums, at sizes where the polynomial does not pay |
+//! | `quadrature` | The same QR with one row of the eigenvectors: spectral measures and Gauss rules | Fisher-Rao from d = 7 |
 //! | `radicals` | The roots of cubics and quartics, to ten digits | Starts for `extremes`, `spectrum` and `eigenvectors` |
 //! | `jacobi`, `svd` | Singular values to full relative accuracy, with their vectors | Careful stages, Fisher-Rao, geodesics, centroids |
 //! | `eigenvectors` | Eigenvectors, by formula at size 3 and from faer on the dense back end | A start for `jacobi` |
@@ -28,6 +29,7 @@ mod nuclear;
 mod packing;
 mod plain;
 mod product;
+mod quadrature;
 mod radicals;
 mod reflector;
 mod rotation;
@@ -52,6 +54,7 @@ pub(crate) use matrix::{Matrix, View};
 pub(crate) use nuclear::{NuclearNorm, nuclear_norm};
 pub(crate) use plain::{cholesky_of, inverse_of_lower};
 pub(crate) use product::{gram, gram_of_product, product};
+pub(crate) use quadrature::Rule;
 pub(crate) use reflector::Reflector;
 pub(crate) use rounding::ROUNDING;
 pub(crate) use svd::{Svd, symmetric_eigen, weighted_outer_products};

@@ -14,9 +14,21 @@ const DEFLATION_OF_SCATTER: f64 = 1e-13;
 /// Between eigenvalues that differ only by rounding, no shift can lower a coupling below this much of their square.
 const UNRESOLVED: f64 = 16.0 * ROUNDING * ROUNDING;
 /// A coupling far below rounding. Smaller ones are raised to it, so that no sweep divides by zero.
-const WEAKEST_COUPLING: f64 = 1e-36;
+pub(super) const WEAKEST_COUPLING: f64 = 1e-36;
 /// Each row shrinks a sweep's running products by at most the weakest coupling.
 const RESCALE_EVERY: usize = 7;
+
+/// Whatever turns with the rotations of a [`sweep`].
+pub(super) trait Follower<V: Real> {
+    fn begin(&mut self) {}
+    /// Rows k and k + 1 turn by the cosine πₖ/√Sₖ, given πₖ, Sₖ and 1/Sₖ.
+    fn rotate(&mut self, _k: usize, _minor: V, _total: V, _reciprocal: V, _active: V::Mask) {}
+    /// The minors have been multiplied by this, and Sₖ by its square.
+    fn rescale(&mut self, _scale: V) {}
+    fn end(&mut self, _minor: V, _active: V::Mask) {}
+}
+
+impl<V: Real> Follower<V> for () {}
 
 impl<V: Real, N: Dim> Tridiagonal<V, N> {
     /// In no order, each with an absolute error of a few roundings of the largest.
@@ -40,10 +52,18 @@ fn diagonalize<V: Real, N: Dim>(t: &mut Tridiagonal<V, N>) {
             if last == 2 || last == 3 {
                 // A shift that is an eigenvalue all but deflates at once.
                 let [smallest, _] = t.guess_ends(last + 1);
-                sweep(&mut t.diagonal[..=last], &mut t.coupling[..last], smallest, V::Mask::splat(true));
+                sweep(&mut t.diagonal[..=last], &mut t.coupling[..last], &mut (), smallest, V::Mask::splat(true));
             }
             if last >= 2 {
-                unit = unit.only_if(deflate(&mut t.diagonal[..=last], &mut t.coupling[..last], ceiling, unit.gt(0.0)));
+                let (a, b) = (&mut t.diagonal[..=last], &mut t.coupling[..last]);
+                unit = unit.only_if(deflate(
+                    a,
+                    b,
+                    &mut (),
+                    unit.gt(0.0),
+                    #[inline(always)]
+                    |product| (product * DEFLATION).min(ceiling),
+                ));
             }
         },
     );
@@ -58,17 +78,23 @@ fn diagonalize<V: Real, N: Dim>(t: &mut Tridiagonal<V, N>) {
     }
 }
 
-/// Sweeps until the last coupling is negligible, and returns the lanes in which it is.
+/// Sweeps until the last coupling is negligible, and returns the lanes in which it is. What is `negligible` may depend on
+/// the size of the product of the last two entries on the diagonal.
 #[inline(always)]
-fn deflate<V: Real>(a: &mut [V], b: &mut [V], ceiling: V, mut active: V::Mask) -> V::Mask {
+pub(super) fn deflate<V: Real>(
+    a: &mut [V],
+    b: &mut [V],
+    follower: &mut impl Follower<V>,
+    mut active: V::Mask,
+    negligible: impl Fn(V) -> V,
+) -> V::Mask {
     let last = b.len();
     for _ in 0..MAX_SWEEPS {
-        let negligible = ((a[last] * a[last - 1]).abs() * DEFLATION).min(ceiling) + 4.0 * WEAKEST_COUPLING;
-        active = active & b[last - 1].gt(negligible);
+        active = active & b[last - 1].gt(negligible((a[last] * a[last - 1]).abs()) + 4.0 * WEAKEST_COUPLING);
         if !active.any() {
             break;
         }
-        sweep(a, b, a[last] + push_apart(a[last], a[last - 1], b[last - 1]), active);
+        sweep(a, b, follower, a[last] + push_apart(a[last], a[last - 1], b[last - 1]), active);
     }
     !active
 }
@@ -83,18 +109,20 @@ fn push_apart<V: Real>(own: V, other: V, coupling: V) -> V {
 /// One QR step. The rotations follow from the leading minors πₖ of the shifted matrix and the sums
 /// Sₖ = πₖ² + bₖSₖ₋₁, whose recurrences have no division, so the one division per row is off the critical path.
 #[inline(always)]
-fn sweep<V: Real>(a: &mut [V], b: &mut [V], shift: V, active: V::Mask) {
+fn sweep<V: Real>(a: &mut [V], b: &mut [V], follower: &mut impl Follower<V>, shift: V, active: V::Mask) {
     let last = b.len();
     let (mut minor_before, mut minor) = (V::one(), a[0] - shift);
     let mut total = V::one();
     let mut gamma = minor;
     // The squared sine of the previous rotation, over the previous total.
     let mut carry = V::zero();
+    follower.begin();
     for k in 0..last {
         let coupling = b[k].max(WEAKEST_COUPLING);
         let weighted = coupling * total;
         total = weighted.add_product(minor, minor);
         let reciprocal = total.recip();
+        follower.rotate(k, minor, total, reciprocal, active);
         if k > 0 {
             b[k - 1] = active.select(carry * total, b[k - 1]);
         }
@@ -109,8 +137,10 @@ fn sweep<V: Real>(a: &mut [V], b: &mut [V], shift: V, active: V::Mask) {
             (minor_before, minor) = (minor_before * scale, minor * scale);
             total *= scale.square();
             carry = weighted * reciprocal / total;
+            follower.rescale(scale);
         }
     }
+    follower.end(minor, active);
     b[last - 1] = active.select(carry * minor.square(), b[last - 1]);
     a[last] = active.select(gamma + shift, a[last]);
 }

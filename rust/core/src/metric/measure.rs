@@ -42,6 +42,8 @@ pub(crate) enum Stages {
     Checked { fast: ValueRoutine, careful: ValueRoutine },
     /// An iteration, whose slowest lanes pause and go on beside other slow ones.
     Resumable { begin: Routine<Normal, Normal, Paused>, resumption: Resumption },
+    /// Each pair is summarised, by the careful stage where the fast one doubts itself, and then climbs a ladder.
+    Summarised { fast: SummaryRoutine, careful: SummaryRoutine, ladder: Ladder },
 }
 
 impl Stages {
@@ -71,6 +73,47 @@ pub(crate) struct Resumption {
 
 impl Resumption {
     pub const QUEUES: usize = 2;
+}
+
+record! {
+    /// All that a measure needs of a pair.
+    pub(crate) struct Summary {
+        /// Zero, or not finite if the values are not to be trusted.
+        status: Scalar,
+        values: Rest,
+    }
+}
+
+record! {
+    /// What a rung of a [`Ladder`] makes of a summary.
+    pub(crate) struct Attempt {
+        /// Not finite if the rung is too low.
+        value: Scalar,
+        /// Then, the size that is likely to do.
+        needed: Scalar,
+    }
+}
+
+pub(crate) type SummaryRoutine = Routine<Normal, Normal, Summary>;
+/// Its setting is the dimension of the pairs. It must be quick on a summary of zeros.
+pub(crate) type RungRoutine = Routine<Summary, Nothing, Attempt, usize>;
+
+/// Problems of rising size that stand in for a pair. The top rung has the pair's own size, and its word is final.
+#[derive(Clone, Copy)]
+pub(crate) struct Ladder {
+    /// That of the pairs.
+    pub backend: Backend,
+    /// The slots of a [`Summary`], with its values.
+    pub slots: usize,
+    /// Of the rungs below the top.
+    pub sizes: &'static [usize],
+    pub routine: fn(Backend) -> RungRoutine,
+}
+
+impl Ladder {
+    pub fn backend_of(&self, rung: usize) -> Backend {
+        self.backend.resized(self.sizes.get(rung).copied().unwrap_or(self.backend.dim))
+    }
 }
 
 /// A stage from two normals to a number, which is NaN where it has no answer.

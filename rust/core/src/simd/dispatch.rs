@@ -193,6 +193,11 @@ impl Backend {
         Self { dense: false, ..self }.laid_out()
     }
 
+    /// The usual back end of this level for another dimension.
+    pub fn resized(self, dim: usize) -> Self {
+        Self::unchecked(self.level, dim)
+    }
+
     pub fn visit<T: Visitor>(self) -> T::Output {
         assert!(T::WIDE || !self.wide);
         #[cfg(target_arch = "x86_64")]

@@ -4,4 +4,5 @@ mod eigenvalues;
 mod factors;
 mod harness;
 mod products;
+mod quadrature;
 mod singular_values;

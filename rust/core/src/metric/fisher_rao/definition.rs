@@ -2,7 +2,8 @@
 
 use std::f64::consts::{FRAC_1_SQRT_2, SQRT_2};
 
-use super::connection::connect;
+use super::compression::rungs;
+use super::connection::logarithm;
 use super::stages::{UpperBound, stages};
 use crate::metric::bounds::{Bounds, Evidence, LowerBound, Reach, Region, each_axis, safe};
 use crate::metric::calvo_oller::{self, bound_by_extremes, bound_by_jeffreys};
@@ -18,7 +19,7 @@ pub(crate) static DEFINITION: Definition = Definition {
     value: Measure {
         needs: Needs::Inverse,
         stages,
-        effort,
+        effort: |dim| if rungs(dim as usize).is_empty() { effort(dim) } else { 2.0 },
         wide_at: None,
         product: None,
         iteration: Some("the Fisher-Rao distance"),
@@ -61,10 +62,9 @@ impl Stage for SteepestDescent {
 
     #[simd]
     fn run<V: Real, D: Dim>(a: In<Normal, V, D>, b: In<Normal, V, D>, _: f64, mut out: Out<Gradient, V, D>) {
-        let connection = connect(a, b);
-        let (mean, covariance) = connection.curve.velocity();
-        *out.value() = connection.status;
-        write_velocity(a, &connection.base, &mean, &covariance, &mut out);
+        let (velocity, base) = logarithm(a, b);
+        *out.value() = velocity.status;
+        write_velocity(a, &base, &velocity.mean, &velocity.covariance, &mut out);
     }
 }
 

@@ -28,7 +28,7 @@ pub(super) struct Descent<V: Real, D: Dim> {
     /// The next point to try is x + length × change.
     change: Matrix<V, D>,
     /// The singular vectors of the last point tried.
-    left: Matrix<V, D>,
+    pub left: Matrix<V, D>,
     trust: Trust<V, D>,
 }
 

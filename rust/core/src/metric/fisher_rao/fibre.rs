@@ -86,7 +86,7 @@ pub(crate) struct Fibre<V: Real, D: Dim> {
     pub d: D,
     /// K − C at X = 0.
     origin: Matrix<V, D>,
-    c: Matrix<V, D>,
+    pub c: Matrix<V, D>,
     /// N = ½C⁻ᵀ, so that K moves by XN.
     pub n: Matrix<V, D>,
     pub rows: Mirror<V, D>,
@@ -108,6 +108,9 @@ pub(crate) struct Lift<'a, V: Real, D: Dim> {
     pub left: View<'a, V, D>,
     /// Vᵀ
     pub right: Matrix<V, D>,
+    /// Uᵀ[K − C, u/√2], whose rows are orthogonal and have the lengths sinh t.
+    pub rows: Matrix<V, D>,
+    pub last_column: Vector<V, D>,
     pub t: Vector<V, D>,
     pub sinh_squared: Vector<V, D>,
     pub cosh: Vector<V, D>,
@@ -240,5 +243,5 @@ fn lift<'a, V: Real, D: Dim>(
         },
     );
     right.update(|i, j, entry| (entry + rows[(i, j)]) * sech[i]);
-    Lift { left: left.view(), right, t, sinh_squared, cosh, sech, csch, g }
+    Lift { left: left.view(), right, rows, last_column, t, sinh_squared, cosh, sech, csch, g }
 }

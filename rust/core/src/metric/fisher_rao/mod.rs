@@ -6,6 +6,8 @@
 //!
 //! Ω ranges over the fibre of Kobayashi's lift of the second normal. `docs/mathematics.md` has the derivation.
 
+mod attempt;
+mod compression;
 mod conjugate_gradients;
 mod connection;
 mod curvature;
@@ -13,15 +15,15 @@ mod definition;
 mod descent;
 mod fibre;
 mod guess;
+mod ladder;
 mod newton;
 mod partitions;
+mod probe;
 mod search;
 mod stages;
 mod starts;
 mod stopping;
+mod velocity;
 
-pub(crate) use connection::{Lifted, connect};
+pub(crate) use connection::{Lifted, connect, logarithm};
 pub(crate) use definition::{DEFINITION, UPPER_BOUND};
-pub(crate) use fibre::{Fibre, Lift};
-pub(crate) use search::shortest;
-pub(crate) use stopping::Goal;

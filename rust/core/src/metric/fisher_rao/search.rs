@@ -22,6 +22,8 @@ const SAME_MINIMUM: f64 = 1e-9;
 
 pub(crate) struct Minimum<V: Real, D: Dim> {
     pub x: Matrix<V, D>,
+    /// The singular vectors of the last point tried, which is mostly near `x`.
+    pub left: Matrix<V, D>,
     /// f = Σ tᵢ². NaN if the descent did not converge, and infinite if K is beyond the range of doubles.
     pub value: V,
 }
@@ -35,7 +37,7 @@ pub(crate) fn shortest<V: Real, D: Dim>(fibre: &Fibre<V, D>, goal: Goal) -> Mini
     while search.unfinished().any() {
         search.resume(fibre, goal, 0);
     }
-    Minimum { value: search.value(), x: search.best_x }
+    Minimum { value: search.value(), x: search.best_x, left: search.descent.left }
 }
 
 pub(super) struct Search<V: Real, D: Dim> {
@@ -111,9 +113,7 @@ impl<V: Real, D: Dim> Search<V, D> {
         let better = ended & descent.progress.value.le(to_beat);
         self.least = better.select(descent.progress.value, self.least);
         self.best = better.select(descent.progress.value.only_if(!descent.stuck), self.best);
-        if goal != Goal::Length {
-            self.best_x.replace(better, &descent.x);
-        }
+        self.best_x.replace(better, &descent.x);
         if let Some(starts) = &mut self.starts {
             let promising = ended & starts.may_beat(self.least);
             if promising.any() {

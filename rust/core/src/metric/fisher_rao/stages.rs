@@ -3,9 +3,12 @@
 
 use std::f64::consts::SQRT_2;
 
+use super::compression::rungs;
+use super::fibre::Fibre;
+use super::ladder;
 use super::newton::iterates_alone;
-use super::search::{Search, part_slots};
-use super::{Fibre, Goal, shortest};
+use super::search::{Search, part_slots, shortest};
+use super::stopping::Goal;
 use crate::linalg::Vector;
 use crate::metric::cone::hyperbolic;
 use crate::metric::frame::Canonical;
@@ -17,6 +20,9 @@ use crate::stage::{In, Layout, Nothing, Out, Record, Routine, Stage};
 const FIXED_UP_TO: usize = 6;
 
 pub(super) fn stages(backend: Backend) -> Stages {
+    if !rungs(backend.dim).is_empty() {
+        return ladder::stages(backend);
+    }
     // A search pauses only where it has steps to take, and neighbours to hold up.
     if backend.dim == 1 || backend.width == 1 {
         return Stages::Whole(Routine::new::<Distance>(backend));

@@ -1,0 +1,102 @@
+//! Compression as stages. A pair's summary is x = log s for each axis, and then w = m²/s for each.
+
+use super::attempt::attempt;
+use super::compression::{FEWEST_NODES, fibre_of, rungs};
+use super::search::shortest;
+use super::stopping::Goal;
+use crate::linalg::{ROUNDING, Rule, dot, gram_of_product, sum};
+use crate::metric::frame::Canonical;
+use crate::metric::measure::{Attempt, Ladder, Stages, Summary, TOLERANCE};
+use crate::prepared::Normal;
+use crate::simd::{Backend, Dim, Elementary, Mask, Real, simd};
+use crate::stage::{In, Layout, Nothing, Out, Record, Routine, Stage};
+
+/// What the reduction leaves in every eigenvalue near 1, in roundings, beyond one for each axis.
+const LEAST_ROUNDINGS: f64 = 16.0;
+
+pub(super) fn stages(backend: Backend) -> Stages {
+    let slots = Summary::slots(Layout::new(backend)) + 2 * backend.dim;
+    let ladder = Ladder { backend, slots, sizes: rungs(backend.dim), routine: Routine::new::<Rung> };
+    Stages::Summarised {
+        fast: Routine::new::<BySpectrum>(backend),
+        careful: Routine::new::<ByRotations>(backend),
+        ladder,
+    }
+}
+
+/// From the eigenvalues s² of CCᵀ, and u's weights on them. It needs no eigenvectors.
+struct BySpectrum;
+
+impl Stage for BySpectrum {
+    type First = Normal;
+    type Second = Normal;
+    type Output = Summary;
+    type Setting = ();
+    const FIXED_UP_TO: usize = 0;
+
+    #[simd]
+    fn run<V: Real, D: Dim>(a: In<Normal, V, D>, b: In<Normal, V, D>, (): (), mut out: Out<Summary, V, D>) {
+        let d = a.d.get();
+        let u = a.inverse().apply(&a.offset(b));
+        let Rule { nodes, weights } = Rule::spectral(gram_of_product(a.inverse(), b.factor()), &u);
+        let (x, w) = out.values()[..2 * d].split_at_mut(d);
+        for i in 0..d {
+            x[i] = nodes[i].ln() * 0.5;
+            w[i] = weights[i] / nodes[i].sqrt();
+        }
+        // The summary is that of a Σ₁ which is off by a rounding of its largest eigenvalue. The distance errs by no
+        // more than the length of that change, and its square is roughly at least `least`.
+        let error = (nodes.largest() / nodes.smallest() + (LEAST_ROUNDINGS + d as f64)) * ROUNDING;
+        let least = dot(x, x) * 2.0 + u.norm_squared().min(1.0) * 0.5;
+        let trusted = error.square().le(least * TOLERANCE.powi(2));
+        *out.status() = sum(0..d, |i| w[i]).zero_or_nan().only_if(trusted);
+    }
+}
+
+/// From the canonical frame, which keeps the digits of every s.
+struct ByRotations;
+
+impl Stage for ByRotations {
+    type First = Normal;
+    type Second = Normal;
+    type Output = Summary;
+    type Setting = ();
+    const FIXED_UP_TO: usize = 0;
+
+    #[simd]
+    fn run<V: Real, D: Dim>(a: In<Normal, V, D>, b: In<Normal, V, D>, (): (), mut out: Out<Summary, V, D>) {
+        let d = a.d.get();
+        let Canonical { s, m, .. } = Canonical::new(a, b);
+        let (x, w) = out.values()[..2 * d].split_at_mut(d);
+        for i in 0..d {
+            x[i] = s[i].ln();
+            w[i] = m[i] / s[i] * m[i];
+        }
+        let in_range = sum(0..d, |i| x[i] + w[i]).is_finite();
+        *out.status() = in_range.select(V::zero(), V::splat(f64::INFINITY));
+    }
+}
+
+/// The solve with as many nodes as its back end's dimension. It is exact if that is the pair's, which is the setting.
+struct Rung;
+
+impl Stage for Rung {
+    type First = Summary;
+    type Second = Nothing;
+    type Output = Attempt;
+    type Setting = usize;
+    const FIXED_UP_TO: usize = 6;
+
+    #[simd]
+    fn run<V: Real, D: Dim>(summary: In<Summary, V, D>, _: In<Nothing, V, D>, dim: usize, mut out: Out<Attempt, V, D>) {
+        if const { !D::FIXED || D::SIZE >= FEWEST_NODES } {
+            let nodes = summary.d;
+            let (x, w) = summary.values()[..2 * dim].split_at(dim);
+            (*out.value(), *out.needed()) = if const { D::FIXED } || nodes.get() < dim {
+                attempt(nodes, x, w)
+            } else {
+                ((shortest(&fibre_of(nodes, x, w), Goal::Length).value * 2.0).sqrt(), V::zero())
+            };
+        }
+    }
+}
