@@ -14,7 +14,7 @@ from sklearn.base import clone
 from sklearn.exceptions import NotFittedError
 from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import adjusted_rand_score
-from sklearn.mixture import BayesianGaussianMixture
+from sklearn.mixture import BayesianGaussianMixture, GaussianMixture
 from sklearn.model_selection import GridSearchCV, cross_val_score
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer
@@ -142,6 +142,13 @@ def test_the_classifier_refuses_bad_arguments():
         KNeighborsClassifier().predict(X)
     with pytest.raises(ValueError, match="n_jobs"):
         KNeighborsClassifier(n_jobs=0).fit(X, Y)
+
+
+def test_a_float32_model_is_read_as_exact(rng):
+    points = rng.normal(size=(200, 1)).astype("f4") * np.full(2, 1.5, "f4")
+    model = GaussianMixture().fit(points)
+    assert not gg.spd.is_valid(model.covariances_.astype("f4"))
+    assert gg.Mixture.from_sklearn(model).components.is_valid()
 
 
 def test_a_bayesian_mixture_gives_its_point_estimates(rng):

@@ -195,13 +195,20 @@ fn shrink(covariance: &mut [f64], dim: usize, count: f64, shrinkage: Shrinkage) 
 
 /// Samples that lie in a plane but for their rounding have a covariance that doubles would call valid.
 fn flatten_rounding(fitted: &mut Gaussians<'static>, rounding: Rounding) -> Result<()> {
-    let valid = Preparer::new(fitted.dim(), Needs::Inverse)?.validity(fitted)?;
     let noise = |index: usize, i: usize| {
         let of_offset = (rounding.epsilon() / 2.0 * fitted.mean(index)[i]).powi(2);
         of_offset + (SAMPLE_ERROR * rounding.resolution()).powi(2) * fitted.diagonal(index, i)
     };
-    for gaussian in drowned(fitted, (0..valid.len()).filter(|&index| valid[index]), noise)? {
-        gaussian.flatten(fitted);
+    // Most covariances would be valid even in the samples' type, and that spares them the closer look.
+    let preparer = Preparer::new(fitted.dim(), Needs::Inverse)?;
+    let coarse = fitted.borrowed().with_rounding(rounding);
+    let is_wide = preparer.validity(&coarse)?;
+    let mut flat = drowned(&coarse, (0..fitted.len()).filter(|&index| is_wide[index]), noise)?;
+    if is_wide.contains(&false) {
+        let is_valid = preparer.validity(fitted)?;
+        let thin = (0..fitted.len()).filter(|&index| is_valid[index] && !is_wide[index]);
+        flat = memory::collect(flat.into_iter().chain(drowned(fitted, thin, noise)?));
     }
+    flat.iter().for_each(|gaussian| gaussian.flatten(fitted));
     Ok(())
 }

@@ -77,7 +77,7 @@ pub(super) fn without_rounding<'a>(given: &'a Gaussians) -> Result<Gaussians<'a>
     for gaussian in drowned(&exact, lucky, |index, axis| exact.diagonal(index, axis))? {
         gaussian.flatten(&mut exact);
     }
-    Ok(exact.read_as(given.form()).into_owned())
+    Ok(exact.read_as(given.form()).pick(0..given.len()))
 }
 
 /// Averages a matrix with its transpose.

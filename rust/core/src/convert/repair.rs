@@ -128,7 +128,7 @@ impl Repair<'_> {
             return Ok(());
         }
         let d = gaussians.dim();
-        let mut lifted = gaussians.pick(broken.iter().copied()).read_as(square_form(gaussians)).into_owned();
+        let mut lifted = Gaussians::zeros(square_form(gaussians), d, broken.len());
         let stage = Lift { resolution: self.given.rounding().resolution(), width };
         self.drive(stage, gaussians, broken)?.map([(Scaled::matrix(), lifted.parts_mut().1)])?;
         let units = self.units();
@@ -156,7 +156,7 @@ impl Repair<'_> {
         let d = gaussians.dim();
         let units = self.units();
         let picked = gaussians.pick(indices.iter().copied());
-        let mut scaled = squared(&picked)?.into_owned();
+        let mut scaled = squared(&picked)?.pick(0..indices.len());
         for ((noise, matrix), &index) in scaled.items_mut().zip(indices) {
             noise.iter_mut().enumerate().for_each(|(axis, noise)| *noise = self.noise(index, axis) / self.scale(axis));
             matrix.iter_mut().enumerate().for_each(|(k, entry)| *entry /= units[k / d] * units[k % d]);
