@@ -74,10 +74,10 @@ pub fn embed<'py>(py: Python<'py>, batch: Batch, a: f64) -> PyResult<Array<'py>>
 }
 
 #[pyfunction]
-pub fn unembed<'py>(py: Python<'py>, stack: Rounded) -> PyResult<Packed<'py>> {
-    let matrices = stack.matrices()?;
-    let shape = stack.shape();
-    let unembed = |runtime: &Runtime| matrices.unembed(runtime);
+pub fn unembed<'py>(py: Python<'py>, matrices: Rounded) -> PyResult<Packed<'py>> {
+    let stack = matrices.matrices()?;
+    let shape = matrices.shape();
+    let unembed = |runtime: &Runtime| stack.unembed(runtime);
     packed(py, Run::default().call_shaped(py, shape, &[("matrices", shape)], unembed)?, shape)
 }
 
