@@ -208,8 +208,8 @@ def geodesic_lengths(s, m, rng):
     return found
 
 
-def distances(mean0, cov0, mean1, cov1, rng=None):
-    """Every metric from N₀ to N₁, and the lengths of all the geodesics found."""
+def closed_forms(mean0, cov0, mean1, cov1):
+    """Every metric from N₀ to N₁ but Fisher-Rao, and the s and m of the pair."""
     cov0, cov1 = big(cov0), big(cov1)
     delta = big(mean1) - big(mean0)
     factor = cholesky(cov0)
@@ -221,9 +221,7 @@ def distances(mean0, cov0, mean1, cov1, rng=None):
     kl = np.sum(1 / ratio - 1 + log(ratio) + m * m / ratio) / 2
     bhattacharyya = np.sum(m * m / (1 + ratio) / 4 + log((1 + ratio) / 2 / sqrt(ratio)) / 2)
     overlap = np.sum(sqrt(eigh(factor.T @ cov1 @ factor)[0]))
-    lengths = geodesic_lengths(sqrt(ratio), m, rng)
     values = {
-        "fisher_rao": min(lengths),
         "calvo_oller": gmpy2.sqrt(cone @ cone / 2),
         "hilbert": max(cone) - min(cone),
         "kl": kl,
@@ -232,4 +230,11 @@ def distances(mean0, cov0, mean1, cov1, rng=None):
         "hellinger": gmpy2.sqrt(-gmpy2.expm1(-bhattacharyya)),
         "wasserstein": gmpy2.sqrt(abs(delta @ delta + np.trace(cov0 + cov1) - 2 * overlap)),
     }
-    return {metric: float(value) for metric, value in values.items()}, [float(length) for length in lengths]
+    return {metric: float(value) for metric, value in values.items()}, sqrt(ratio), m
+
+
+def distances(mean0, cov0, mean1, cov1, rng=None):
+    """Every metric from N₀ to N₁, and the lengths of all the geodesics found."""
+    values, s, m = closed_forms(mean0, cov0, mean1, cov1)
+    lengths = [float(length) for length in geodesic_lengths(s, m, rng)]
+    return {"fisher_rao": min(lengths), **values}, lengths

@@ -34,7 +34,7 @@ def test_a_tied_covariance_or_mean_equals_its_copies(metric):
 
 
 @pytest.mark.parametrize("metric", METRICS)
-@pytest.mark.parametrize("d", [1, 2, 3, 4, 5, 6, 8, 9, 12])
+@pytest.mark.parametrize("d", [1, 2, 3, 4, 5, 6, 8, 9, 11])
 def test_results_ignore_batch_length_and_neighbouring_lanes(d, metric, rng):
     a, b = varied_gaussians(35, d, 1), varied_gaussians(35, d, 1)[rng.permutation(35)]
     alone = np.array([gg.distance(p, q, metric) for p, q in zip(a, b, strict=True)])

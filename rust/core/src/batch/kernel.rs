@@ -50,17 +50,21 @@ pub(crate) type Outcome = std::result::Result<(), Failure>;
 
 impl Kernel {
     pub fn new(measure: &'static Measure, dim: usize) -> Result<Self> {
-        Self::for_runs(measure, dim, 1)
+        Ok(Self::on(Backend::new(dim)?, measure))
     }
 
     /// The fastest kernel for runs of about `len` adjacent pairs. Only its own stages can read what it prepares.
     pub fn for_runs(measure: &'static Measure, dim: usize, len: usize) -> Result<Self> {
-        let mut backend = Backend::new(dim)?;
+        let mut backend = Backend::new(dim)?.for_count(len);
         let spare_lanes = len.wrapping_neg() % (2 * backend.width);
         if measure.wide_at.as_ref().is_some_and(|dims| dims.contains(&dim)) && len > 8 * spare_lanes {
             backend = backend.widened();
         }
-        Ok(Self { measure, preparer: Preparer::on(backend, measure.needs), stages: (measure.stages)(backend) })
+        Ok(Self::on(backend, measure))
+    }
+
+    fn on(backend: Backend, measure: &'static Measure) -> Self {
+        Self { measure, preparer: Preparer::on(backend, measure.needs), stages: (measure.stages)(backend) }
     }
 
     /// The kernel of a metric's [screen](Definition::screen), which reads the same prepared Gaussians as its own.

@@ -1,6 +1,5 @@
 //! A head start for Jacobi's rotations: the eigenvectors of the rows' inner products do nearly all their work at once.
 
-use super::dense;
 use super::matrix::Matrix;
 use super::product::{gram, product};
 use super::radicals::isolated_root_of_cubic;
@@ -11,15 +10,9 @@ use super::vector::{Vector, cross, dot};
 use crate::simd::{Dim, Mask, Real};
 
 /// Mixing rows whose squares differ by more than this would cost the short ones over five digits.
-const UNEQUAL_SQUARES: f64 = 1e10;
+pub(super) const UNEQUAL_SQUARES: f64 = 1e10;
 /// With a larger scale, the inner products have lost digits to underflow.
 const LARGEST_SCALE: f64 = 1e190;
-
-/// Whether there is a quick way to the eigenvectors.
-#[inline(always)]
-pub(super) fn pays<V: Real>(size: usize) -> bool {
-    size == 3 || (V::DENSE && size <= dense::LARGEST_EIGENPROBLEM)
-}
 
 /// The lower half of the matrix of inner products.
 #[inline(always)]
@@ -33,7 +26,7 @@ pub(super) fn inner_products<V: Real, D: Dim>(rows: &Matrix<V, D>, last_column: 
     inner
 }
 
-/// It leaves rows alone that are orthogonal to within `cosine`, or so unequal that mixing them would lose digits.
+/// For three rows. It leaves rows alone that are orthogonal to within `cosine`, or so unequal that mixing them would lose digits.
 /// `unit_scale` brings their squares near 1.
 #[inline(always)]
 pub(super) fn rotate_to_eigenvectors<V: Real, D: Dim>(
@@ -58,13 +51,8 @@ pub(super) fn rotate_to_eigenvectors<V: Real, D: Dim>(
     if !turning.any() {
         return;
     }
-    let mut vectors = Matrix::unset(d);
-    if const { !V::DENSE } {
-        let found = of_three(&inner);
-        vectors.update(|i, j, _| turning.select(found[i][j], V::splat(f64::from(i == j))));
-    } else if !dense::eigenvectors(inner.view(), &mut vectors) {
-        return;
-    }
+    let found = of_three(&inner);
+    let vectors = Matrix::from_fn(d, |i, j| turning.select(found[i][j], V::splat(f64::from(i == j))));
     *rows = product(vectors.view(), rows.view());
     *last_column = vectors.view().apply(last_column);
     if let Some(follower) = follower {

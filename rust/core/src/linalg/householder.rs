@@ -81,6 +81,42 @@ pub(super) fn reduce<V: Real, D: Dim, N: Dim>(
     );
 }
 
+/// The same on the dense back end, with all that it takes to undo it. `beside` gets the entries beside the diagonal,
+/// each row of `m` the v that cleared it, and `weights` its 1/h.
+#[inline(always)]
+pub(super) fn reduce_keeping_reflectors<V: Real, D: Dim>(
+    m: &mut Matrix<V, D>,
+    diagonal: &mut [V],
+    beside: &mut [V],
+    weights: &mut [V],
+) {
+    let d = m.d;
+    let stride = packet_count::<V>(d.stride::<V>());
+    // A dense table begins as zeros, which stand for an update that changes nothing.
+    let mut table = Table::<V, D>::unset(d);
+    let mut work =
+        Work { d, m: as_packets_mut(m.values_mut()), table: table.rows(), weight: V::zero(), along: V::zero() };
+    for i in 0..d.get() {
+        *work.entry(DIAGONAL, i) = work.stored(i, i);
+    }
+    for last in (1..d.get()).rev() {
+        if (last + 1).is_multiple_of(STEPS_PER_CHECKPOINT) {
+            checkpoint();
+        }
+        let (square, on_diagonal) = work.take_row::<true>(last, &[], diagonal);
+        beside[last - 1] = -square.sqrt().with_sign_of(*work.entry(NEW_V, last - 1));
+        work.reflect::<true>(last, square, on_diagonal);
+        weights[last] = work.weight;
+        for (k, packet) in work.m[last * stride..][..stride].iter_mut().enumerate() {
+            *packet = if k < packet_count::<V>(last) { work.table[k][NEW_V] } else { V::Packet::zero() };
+        }
+    }
+    // The last reflection changes only a sign.
+    diagonal[0] = *work.entry(DIAGONAL, 0);
+    work.m[..stride].fill(V::Packet::zero());
+    weights[0] = V::zero();
+}
+
 /// The delayed update's w, and the diagonal after that update.
 #[inline(always)]
 fn finish_update<P: Real>(vectors: &[P; 6], weight: P, along: P) -> (P, P) {

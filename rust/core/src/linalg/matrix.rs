@@ -2,6 +2,7 @@
 
 use std::ops::{Index, IndexMut, Range};
 
+use super::apply::{Rows, apply};
 use super::vector::{Vector, dot, packet_count};
 use crate::simd::{Dim, Mask, Real, Storage, as_packets_mut, carries_token, simd};
 
@@ -30,7 +31,7 @@ carries_token!(Matrix<V, D>);
 carries_token!(View<'_, V, D>);
 
 impl<V: Real, D: Dim> Matrix<V, D> {
-    /// A matrix whose entries are yet to be written.
+    /// A matrix whose entries are yet to be written. On the dense back end they are zeros.
     #[inline(always)]
     pub fn unset(d: D) -> Self {
         Self { storage: Storage::reserve(d.get() * d.stride::<V>()), d }
@@ -63,7 +64,7 @@ impl<V: Real, D: Dim> Matrix<V, D> {
 
     #[inline(always)]
     pub fn zeros(d: D) -> Self {
-        Self::from_fn(d, |_, _| V::zero())
+        if const { V::DENSE } { Self::unset(d) } else { Self::from_fn(d, |_, _| V::zero()) }
     }
 
     #[inline(always)]
@@ -134,6 +135,19 @@ impl<V: Real, D: Dim> Matrix<V, D> {
         self.storage.values_mut()
     }
 
+    /// The size of the leading block outside which every entry is zero, in all lanes.
+    #[inline(always)]
+    pub(super) fn occupied(&self) -> usize {
+        let mut size = 0;
+        for i in (0..self.d.get()).rev() {
+            let from = if i < size { size } else { 0 };
+            if let Some(j) = self.row(i)[from..].iter().rposition(|entry| (!entry.eq(0.0)).any()) {
+                size = size.max(i + 1).max(from + j + 1);
+            }
+        }
+        size
+    }
+
     /// Overwrites each entry with a function of its place and value.
     #[inline(always)]
     pub fn update(&mut self, entry: impl Fn(usize, usize, V) -> V) {
@@ -148,15 +162,6 @@ impl<V: Real, D: Dim> Matrix<V, D> {
     #[inline(always)]
     pub fn replace(&mut self, lanes: V::Mask, other: &Self) {
         self.update(|i, j, value| lanes.select(other[(i, j)], value));
-    }
-
-    /// Exchanges rows `i < j` in the chosen lanes.
-    #[inline(always)]
-    pub fn swap_rows(&mut self, lanes: V::Mask, i: usize, j: usize) {
-        let (upper, lower) = self.two_rows(i, j);
-        for (x, y) in upper.iter_mut().zip(lower) {
-            (*x, *y) = (lanes.select(*y, *x), lanes.select(*x, *y));
-        }
     }
 }
 
@@ -236,6 +241,16 @@ impl<'a, V: Real, D: Dim> View<'a, V, D> {
     /// The product with a vector.
     #[inline(always)]
     pub fn apply(self, x: &[V]) -> Vector<V, D> {
+        if const { V::DENSE } {
+            let mut aligned = Vector::unset(self.d);
+            aligned.copy_from_slice(&x[..self.d.get()]);
+            let rows = Rows { values: self.values, stride: self.d.stride::<V>(), lower: self.shape != Shape::Full };
+            return if self.transposed {
+                apply::<V, D, true>(&aligned, rows)
+            } else {
+                apply::<V, D, false>(&aligned, rows)
+            };
+        }
         Vector::from_fn(
             self.d,
             #[inline(always)]

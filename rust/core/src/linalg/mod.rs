@@ -13,20 +13,38 @@
 //! | `quadrature` | The same QR with one row of the eigenvectors: spectral measures and Gauss rules | Fisher-Rao from d = 7 |
 //! | `radicals` | The roots of cubics and quartics, to ten digits | Starts for `extremes`, `spectrum` and `eigenvectors` |
 //! | `jacobi`, `svd` | Singular values to full relative accuracy, with their vectors | Careful stages, Fisher-Rao, geodesics, centroids |
-//! | `eigenvectors` | Eigenvectors, by formula at size 3 and from faer on the dense back end | A start for `jacobi` |
+//! | `eigenvectors` | Eigenvectors at size 3, by formula | A start for `jacobi` |
+//!
+//! The dense back end has these too:
+//!
+//! | Eigensolver | Gives | Serves |
+//! |---|---|---|
+//! | `lanczos` | The largest eigenvalue, from products with vectors | `hilbert`, and the SPD distances like it |
+//! | `golub_kahan`, `bidiagonal`, `integrals` | Σ log²λ and Σ √λ, from smooth counts of the eigenvalues | `calvo_oller`, `riemann`, `wasserstein` |
+//! | `symmetric` | Eigenvectors, by faer's divide and conquer | `block_jacobi`, `symmetric_eigen` |
+//! | `block_jacobi` | What `jacobi` gives, mostly by matrix products | The same as `jacobi` |
 
+mod apply;
+mod bidiagonal;
+mod block_jacobi;
 mod characteristic;
 mod cholesky;
 mod dense;
 mod eigenvectors;
 mod eliminate;
 mod extremes;
+mod golub_kahan;
 mod householder;
+mod integrals;
 mod jacobi;
+mod judge;
+mod lanczos;
 mod magnitudes;
 mod matrix;
 mod nuclear;
 mod packing;
+mod permutation;
+mod pivoted;
 mod plain;
 mod product;
 mod quadrature;
@@ -36,6 +54,7 @@ mod rotation;
 mod rounding;
 mod spectrum;
 mod svd;
+mod symmetric;
 mod table;
 #[cfg(test)]
 mod tests;
@@ -48,10 +67,15 @@ pub(crate) use cholesky::cholesky;
 pub(crate) use dense::multiply_rows;
 pub(crate) use eliminate::eliminate;
 pub(crate) use extremes::Extremes;
-pub(crate) use jacobi::{Enough, orthogonalize_rows};
+pub(crate) use integrals::dense_nuclear_norm;
+pub(crate) use jacobi::orthogonalize_rows;
+pub(crate) use judge::Enough;
+pub(crate) use lanczos::largest_eigenvalue;
 pub(crate) use magnitudes::sum_of_squared_logs;
 pub(crate) use matrix::{Matrix, View};
 pub(crate) use nuclear::{NuclearNorm, nuclear_norm};
+pub(crate) use permutation::Permutation;
+pub(crate) use pivoted::Remainder;
 pub(crate) use plain::{cholesky_of, inverse_of_lower};
 pub(crate) use product::{gram, gram_of_product, product};
 pub(crate) use quadrature::Rule;

@@ -73,15 +73,15 @@ fn of_three<V: Real, D: Dim>(m: &Matrix<V, D>, determinant: V) -> V {
 }
 
 /// The square root of the ratio between neighbouring nodes, e^(−h/2). The rule's error is 4 exp(−2π²/h).
-const NODE_RATIO: f64 = 99.0 / 128.0;
+pub(super) const NODE_RATIO: f64 = 99.0 / 128.0;
 /// h/π
-const NODE_WEIGHT: f64 = 0.163_554_249_142_685_18;
+pub(super) const NODE_WEIGHT: f64 = 0.163_554_249_142_685_18;
 /// The nodes and weights of Gauss's rule for the sum over all the trapezoidal nodes below p = 1. It is good to a
 /// rounding for λ ≥ 1, and to [`HIDDEN_ERROR`] for any λ. Inverting p gives the rule for the nodes above.
 ///
 /// To make it again, in 60 digits, with r = [`NODE_RATIO`]: the moments are mⱼ = (h/π) r²ʲ⁺¹/(1 − r²ʲ⁺¹). The nodes are
 /// the roots of p⁷ + Σ cⱼpʲ, where Σⱼ mᵢ₊ⱼcⱼ = −mᵢ₊₇ for i, j < 7, and the weights solve Σₖ wₖpₖʲ = mⱼ for j < 7.
-const TAIL: [(f64, f64); 7] = [
+pub(super) const TAIL: [(f64, f64); 7] = [
     (0.003_187_154_316_115_189_8, 0.071_483_544_485_589_65),
     (0.027_435_017_050_357_887, 0.066_768_057_450_899_53),
     (0.070_016_634_688_431, 0.059_383_894_545_934_62),
@@ -91,7 +91,7 @@ const TAIL: [(f64, f64); 7] = [
     (0.598_205_566_366_851, 0.126_498_989_721_873_9),
 ];
 /// The most by which [`TAIL`] misses √λ for a λ below 1.
-const HIDDEN_ERROR: f64 = 0.02;
+pub(super) const HIDDEN_ERROR: f64 = 0.02;
 /// The nodes stop at this part of the largest eigenvalue, so that the tail stays clear of its rounding.
 const LOWEST_NODE: f64 = 1e-11;
 /// An eigenvalue below a node adds more than this to the smooth count of those below it.

@@ -1,11 +1,13 @@
 //! The singular value decomposition, and what is made from it.
 
-use super::jacobi::{Enough, orthogonalize_rows};
+use super::jacobi::orthogonalize_rows;
+use super::judge::Enough;
 use super::matrix::{Matrix, View};
 use super::product::product;
 use super::rounding::NEGLIGIBLE_SQUARE;
-use super::vector::{Vector, dot};
-use crate::simd::{Dim, Mask, Real, simd};
+use super::symmetric::dense_eigen;
+use super::vector::{Vector, dot, sum};
+use crate::simd::{Dim, Elementary, Mask, Real, simd};
 
 /// A = U diag(values) Vᵀ. The singular vectors are the rows of `left` and `right`.
 pub(crate) struct Svd<V: Real, D: Dim> {
@@ -48,6 +50,15 @@ pub(crate) fn weighted_outer_products<V: Real, D: Dim>(
 #[simd]
 #[inline(never)]
 pub(crate) fn symmetric_eigen<V: Real, D: Dim>(a: Matrix<V, D>) -> (Vector<V, D>, Matrix<V, D>) {
+    if const { V::DENSE } {
+        let size = sum(0..a.d.get(), |i| sum(0..i + 1, |j| a[(i, j)].abs()));
+        let scale = size.unit_scale();
+        let scaled = size.is_finite().any().then(|| Matrix::lower_from_fn(a.d, |i, j| a[(i, j)] * scale));
+        return match scaled.and_then(dense_eigen) {
+            Some((values, vectors)) => (values.map(|value| value / scale), vectors),
+            None => (Vector::from_fn(a.d, |_| V::splat(f64::NAN)), a),
+        };
+    }
     // Shifted to be positive definite, the matrix has its eigenvectors as singular vectors.
     let shift = a.view().norm_squared().sqrt() * 2.0;
     let vectors = Svd::new(Matrix::from_fn(a.d, |i, j| if i == j { a[(i, j)] + shift } else { a[(i, j)] }).t()).right;

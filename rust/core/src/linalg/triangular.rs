@@ -2,16 +2,21 @@
 
 use super::dense;
 use super::matrix::{Matrix, View};
-use super::vector::dot;
-use crate::simd::{Dim, Real, simd};
+use super::vector::{Vector, dot};
+use crate::simd::{Dim, Mask, Real, simd};
 
 #[simd]
 pub(crate) fn invert_lower<V: Real, D: Dim>(l: View<V, D>) -> Matrix<V, D> {
-    let mut inverse = Matrix::zeros(l.d);
     if const { V::DENSE } {
+        // A matrix that has no inverse is not worth the products.
+        if (0..l.d.get()).any(|i| !l[(i, i)].abs().gt(0.0).any()) {
+            return Matrix::diagonal(&Vector::from_fn(l.d, |_| V::splat(f64::NAN)));
+        }
+        let mut inverse = Matrix::zeros(l.d);
         dense::invert_lower(&mut inverse, l);
         return inverse;
     }
+    let mut inverse = Matrix::zeros(l.d);
     for i in 0..l.d.get() {
         let row = l.row(i);
         let reciprocal = row[i].recip();

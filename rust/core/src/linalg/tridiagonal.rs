@@ -61,6 +61,13 @@ impl<V: Real, N: Dim> Tridiagonal<V, N> {
             diagonal[d - 1] += coupling[d - 1];
             size += coupling[d - 1];
         }
+        Self::scaled(diagonal, coupling, size, largest)
+    }
+
+    /// From entries that are not yet scaled, their trace, and the size of the entries whose rounding they carry.
+    #[inline(always)]
+    pub(super) fn scaled(mut diagonal: Vector<V, N>, mut coupling: Vector<V, N>, size: V, largest: V) -> Self {
+        let n = diagonal.d;
         let scale = size.unit_scale();
         for i in 0..n.get() {
             diagonal[i] *= scale;

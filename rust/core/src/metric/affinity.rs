@@ -4,7 +4,7 @@
 use super::bounds::{Evidence, LowerBound, Reach, Region, each_axis, screen_then_measure};
 use super::frame::Canonical;
 use super::measure::{Formula, TOLERANCE};
-use crate::linalg::{Matrix, ROUNDING, Vector, View, eliminate, invert_lower, sum};
+use crate::linalg::{Matrix, ROUNDING, Vector, View, eliminate, gram, invert_lower, product, sum};
 use crate::prepared::Normal;
 use crate::simd::{Dim, Elementary, Mask, Real, simd};
 use crate::stage::In;
@@ -72,12 +72,46 @@ impl Formula for Careful {
 
     #[simd]
     fn value<V: Real, D: Dim>(a: In<Normal, V, D>, b: In<Normal, V, D>) -> V {
+        let near = of_near_pair(a, b);
+        if !(!near.is_finite()).any() {
+            return near;
+        }
         let Canonical { s, m, .. } = Canonical::new(a, b);
         let means = sum(0..a.d.get(), |i| m[i].square() / (s[i].square() + 1.0));
         let shapes = sum(0..a.d.get(), |i| ((s[i] - 1.0).square() / (s[i] + s[i])).ln_1p());
         let distance = means * 0.25 + shapes * 0.5;
-        distance.only_if(distance.ge(0.0))
+        near.is_finite().select(near, distance.only_if(distance.ge(0.0)))
     }
+}
+
+/// Where the first normal is N(0, I), S is I + ½(E + Eᵀ + EEᵀ), with E = C − I formed from L₁ − L₀. Each of its pivots
+/// exceeds Cᵢᵢ by terms of second order in E, and only those are computed. NaN if C is too far from I for that.
+#[inline(always)]
+fn of_near_pair<V: Real, D: Dim>(a: In<Normal, V, D>, b: In<Normal, V, D>) -> V {
+    let change = Matrix::lower_from_fn(a.d, |i, j| b.factor()[(i, j)] - a.factor()[(i, j)]);
+    let excess = product(a.inverse(), change.lower());
+    let mut t = gram(excess.lower());
+    let squares = Vector::from_fn(a.d, |i| t[(i, i)]);
+    for i in 0..a.d.get() {
+        for (entry, &excess) in t.row_mut(i)[..i].iter_mut().zip(excess.row(i)) {
+            *entry = (*entry + excess) * 0.5;
+        }
+        t[(i, i)] = squares[i] * 0.5 + excess[(i, i)] + 1.0;
+    }
+    let mut solved = a.inverse().apply(&a.offset(b));
+    let reciprocals = eliminate(&mut t, None, Some(&mut solved));
+    let [mut means, mut shapes, mut cancelled] = [V::zero(); 3];
+    for i in 0..a.d.get() {
+        let per_diagonal = a.factor()[(i, i)] * b.inverse()[(i, i)];
+        let eliminated = sum(0..i, |k| t[(i, k)].square() * reciprocals[k]);
+        means = means.add_product(solved[i], solved[i] * reciprocals[i]);
+        shapes += ((squares[i] * 0.5 - eliminated) * per_diagonal).ln_1p();
+        cancelled = cancelled.add_product(squares[i], per_diagonal);
+    }
+    let distance = means * 0.125 + shapes * 0.5;
+    // S is at least ½I, so its size bounds its conditioning.
+    let conditioning = sum(0..a.d.get(), |i| squares[i]) + 1.0;
+    distance.only_if(((cancelled + distance) * conditioning * (4.0 * ROUNDING / TOLERANCE)).le(distance))
 }
 
 #[inline(always)]

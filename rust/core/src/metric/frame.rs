@@ -1,13 +1,14 @@
 //! Coordinates in which the first normal of a pair is N(0, I).
 
-use crate::linalg::{Matrix, Svd, Vector, invert_lower, product, triangularize};
+use crate::linalg::{Matrix, Permutation, Svd, Vector, invert_lower, product, triangularize};
 use crate::prepared::Normal;
-use crate::runtime::checkpoint;
 use crate::simd::{Dim, Mask, Real, carries_token, simd};
 use crate::stage::In;
 
 /// Beyond this range of the ratios Σ₁[i,i]/Σ₀[i,i], forming C in the given order loses its small singular values.
 const SORT_BEYOND: f64 = 1e7;
+/// A vector whose square is smaller by this factor has two more digits to give.
+const MUCH_SMALLER: f64 = 1e4;
 
 /// The second normal is N(u, CCᵀ), with C lower triangular.
 pub(crate) struct Whitened<V: Real, D: Dim> {
@@ -53,28 +54,14 @@ fn whiten<V: Real, D: Dim>(a: In<Normal, V, D>, b: In<Normal, V, D>) -> Whitened
 pub(super) struct Sorted<V: Real, D: Dim> {
     pub l0: Matrix<V, D>,
     pub l1: Matrix<V, D>,
-    pub order: Matrix<V, D>,
+    pub order: Permutation<V, D>,
 }
 
 /// Sorts the coordinates by falling key.
 #[simd]
 pub(super) fn sort_coordinates<V: Real, D: Dim>(a: In<Normal, V, D>, b: In<Normal, V, D>, keys: &[V]) -> Sorted<V, D> {
-    let mut keys = Vector::copy_of(a.d, keys);
-    let (mut l0, mut l1, mut order) = (a.factor().to_matrix(), b.factor().to_matrix(), Matrix::identity(a.d));
-    for i in 0..a.d.get() {
-        if V::DENSE {
-            checkpoint();
-        }
-        for j in i + 1..a.d.get() {
-            let swap = keys[i].lt(keys[j]);
-            if swap.any() {
-                (keys[i], keys[j]) = (swap.select(keys[j], keys[i]), swap.select(keys[i], keys[j]));
-                for matrix in [&mut l0, &mut l1, &mut order] {
-                    matrix.swap_rows(swap, i, j);
-                }
-            }
-        }
-    }
+    let order = Permutation::sorting(&Vector::copy_of(a.d, keys));
+    let (mut l0, mut l1) = (order.of_rows(a.factor()), order.of_rows(b.factor()));
     triangularize(&mut l0, None);
     triangularize(&mut l1, None);
     Sorted { l0, l1, order }
@@ -85,9 +72,10 @@ pub(super) fn sort_coordinates<V: Real, D: Dim>(a: In<Normal, V, D>, b: In<Norma
 #[inline(never)]
 fn whiten_sorted<V: Real>(a: In<Normal, V, usize>, b: In<Normal, V, usize>, ratios: &[V]) -> Whitened<V, usize> {
     let Sorted { l0, l1, order } = sort_coordinates(a, b, ratios);
-    let (inverse, delta) = (invert_lower(l0.lower()), order.view().apply(&a.offset(b)));
+    let inverse = invert_lower(l0.lower());
+    let delta = order.of_vector(&a.offset(b));
     Whitened {
-        base: product(order.t(), l0.lower()),
+        base: order.undone(l0.view()),
         c: product(inverse.lower(), l1.lower()),
         u: inverse.lower().apply(&delta),
         v: invert_lower(l1.lower()).lower().apply(&delta),
@@ -125,6 +113,8 @@ fn diagonalize<V: Real, D: Dim>(a: In<Normal, V, D>, b: In<Normal, V, D>) -> Can
     // it is much the smaller.
     let (from_u, from_v) = (left.view().apply(&u), right.view().apply(&v));
     let (u_square, v_square) = (u.norm_squared(), v.norm_squared());
-    let m = Vector::from_fn(a.d, |i| (s[i].square() * v_square * 1e4).lt(u_square).select(s[i] * from_v[i], from_u[i]));
+    let m = Vector::from_fn(a.d, |i| {
+        (s[i].square() * v_square * MUCH_SMALLER).lt(u_square).select(s[i] * from_v[i], from_u[i])
+    });
     Canonical { s, m, whitened_base: base, axes: left }
 }

@@ -5,9 +5,9 @@ use super::definition::{Averaging, Definition};
 use super::frame::{Sorted, sort_coordinates};
 use super::gradient::Gradient;
 use super::measure::{Formula, Measure, Stages, TOLERANCE};
-use crate::linalg::{Matrix, NuclearNorm, ROUNDING, Svd, Vector, View, nuclear_norm, product, sum};
+use crate::linalg::{Matrix, NuclearNorm, ROUNDING, Svd, Vector, View, dense_nuclear_norm, nuclear_norm, product, sum};
 use crate::prepared::{Needs, Normal};
-use crate::simd::{Dim, Elementary, Mask, Real, simd};
+use crate::simd::{Dim, Elementary, Mask, Real, inlined_closure, simd};
 use crate::stage::{In, Out, Routine, Stage};
 
 pub(super) static DEFINITION: Definition = Definition {
@@ -35,6 +35,9 @@ pub(super) static DEFINITION: Definition = Definition {
 /// A smaller square may have lost digits to underflow.
 const LEAST_SQUARE: f64 = 1e-290;
 
+/// The rounding of the trace form itself, in roundings of the traces.
+const TRACE_ROUNDINGS: f64 = 8.0;
+
 /// L₁ᵀL₀ times `scale`, which keeps its square within range.
 #[inline(always)]
 fn overlap<V: Real, D: Dim>(l0: View<V, D>, l1: View<V, D>, scale: V) -> Matrix<V, D> {
@@ -61,15 +64,57 @@ impl Formula for Fast {
         }
         let traces = a.trace() + b.trace();
         let (scale, unit) = (traces.unit_scale(), traces.exponent().power_of_two());
-        let m = overlap(l0, l1, scale);
-        let NuclearNorm { value: singular_sum, roundings } = nuclear_norm(
-            &m,
+        let from_norm = inlined_closure(
+            #[inline(always)]
+            |NuclearNorm { value, roundings }: NuclearNorm<V>| {
+                let square = traces.sub_product(value, unit + unit) + means;
+                let error = (roundings + TRACE_ROUNDINGS) * unit * (ROUNDING / TOLERANCE);
+                square.sqrt().only_if(error.le(square) & traces.gt(LEAST_SQUARE))
+            },
+        );
+        if const { V::DENSE } && n > 3 {
+            return by_splitting(l0, l1, scale, means, from_norm);
+        }
+        from_norm(nuclear_norm(
+            &overlap(l0, l1, scale),
             #[inline(always)]
             || (0..n).fold(V::one(), |det, i| det * (l0[(i, i)] * l1[(i, i)] * scale)),
-        );
-        let square = traces.sub_product(singular_sum, unit + unit) + means;
-        let error = (roundings + 8.0) * unit * (ROUNDING / TOLERANCE);
-        square.sqrt().only_if(error.le(square) & traces.gt(LEAST_SQUARE))
+        ))
+    }
+}
+
+/// The part of the allowed error that squaring is planned to use. It is small, as the plan rests on two guesses.
+const PLANNED_ERROR: f64 = 0.01;
+
+/// The dense back end splits off as many large singular values as it takes for the small ones to survive squaring.
+#[inline(always)]
+fn by_splitting<V: Real, D: Dim>(
+    l0: View<V, D>,
+    l1: View<V, D>,
+    scale: V,
+    means: V,
+    from_norm: impl Fn(NuclearNorm<V>) -> V,
+) -> V {
+    let mut squares = Vector::<V, D>::zeros(l0.d);
+    for i in 0..l0.d.get() {
+        for ((square, &from), &to) in squares[..=i].iter_mut().zip(l0.row(i)).zip(l1.row(i)) {
+            *square = square.add_product(to - from, to - from);
+        }
+    }
+    // ‖L₁ − L₀‖² is never below the squared distance between the shapes.
+    let unrotated = sum(0..l0.d.get(), |j| squares[j]);
+    let most_roundings = (unrotated + means) * scale * (TOLERANCE / ROUNDING);
+    if !most_roundings.gt(TRACE_ROUNDINGS).any() {
+        return V::splat(f64::NAN);
+    }
+    let about_smallest = Vector::from_fn(l0.d, |i| l0[(i, i)] * l1[(i, i)] * scale).smallest();
+    let mut squared_below = about_smallest * most_roundings * PLANNED_ERROR;
+    loop {
+        let distance = from_norm(dense_nuclear_norm(overlap(l0, l1, scale), squared_below));
+        if (distance.is_finite() | !squared_below.gt(0.0)).any() {
+            return distance;
+        }
+        squared_below = V::zero();
     }
 }
 
@@ -89,9 +134,10 @@ pub(crate) fn match_roots<V: Real, D: Dim>(a: In<Normal, V, D>, b: In<Normal, V,
     let scale = a.trace().max(1e-300).sqrt_scale() * b.trace().max(1e-300).sqrt_scale();
     let svd = Svd::new(overlap(l0.lower(), l1.lower(), scale).view());
     let (x, y) = (product(l0.lower(), svd.right.t()), product(l1.lower(), svd.left.t()));
-    let mut unmatched = product(y.view(), svd.left.view());
-    unmatched.update(|i, j, matched| l1[(i, j)] - matched);
-    Matched { x: product(order.t(), x.view()), y: product(order.t(), y.view()), unmatched }
+    let singular = svd.values.smallest().eq(0.0);
+    let mut unmatched = if singular.any() { product(y.view(), svd.left.view()) } else { Matrix::unset(a.d) };
+    unmatched.update(|i, j, matched| singular.select(l1[(i, j)] - matched, V::zero()));
+    Matched { x: order.undone(x.view()), y: order.undone(y.view()), unmatched }
 }
 
 struct Careful;

@@ -2,7 +2,7 @@
 
 use super::factorize::LARGEST_VARIANCE;
 use crate::gaussians::{Argument, Form, Gaussians, Rounding};
-use crate::runtime::checkpoint;
+use crate::linalg::Remainder;
 use crate::{Defect, Error, Result, memory};
 
 /// The error for the invalid Gaussians at these indices, if there are any.
@@ -110,31 +110,26 @@ fn main_variance(covariance: &[f64], d: usize) -> f64 {
 /// The root after adding `ridge` to the diagonal, and the largest entry that it leaves out, both in units of `deviations`.
 fn pivoted_root(covariance: &[f64], deviations: &[f64], ridge: f64) -> (Vec<f64>, f64) {
     let d = deviations.len();
-    let mut rest = memory::collect((0..d * d).map(|k| {
-        let (i, j) = (k / d, k % d);
-        let entry = covariance[k].midpoint(covariance[j * d + i]);
+    let mut rest = Remainder::new(d, |i, j| {
+        let entry = covariance[i * d + j].midpoint(covariance[j * d + i]);
         (if entry == 0.0 { 0.0 } else { entry / deviations[i] / deviations[j] }) + if i == j { ridge } else { 0.0 }
-    }));
+    });
     let mut root: Vec<f64> = memory::zeros(d * d);
     for rank in 0..d {
-        if rank % 16 == 15 {
-            checkpoint();
-        }
-        let pivot = (0..d).max_by(|&i, &j| rest[i * d + i].total_cmp(&rest[j * d + j])).unwrap_or(0);
-        let size = rest[pivot * d + pivot];
+        let diagonal = rest.diagonal();
+        let pivot = (0..d).max_by(|&i, &j| diagonal[i].total_cmp(&diagonal[j])).unwrap_or(0);
+        let size = diagonal[pivot];
         if size.is_nan() || size <= 4.0 * d as f64 * f64::EPSILON {
             break;
         }
-        // A pivot of the size of single-precision rounding must not magnify its neighbours' rounding.
-        let clamped = |i: usize| {
-            let limit = (rest[i * d + i].max(0.0) + size * f64::EPSILON).sqrt();
-            (rest[pivot * d + i] / size.sqrt()).max(-limit).min(limit)
-        };
-        let column: Vec<f64> = (0..d).map(clamped).collect();
-        for (i, row) in rest.chunks_mut(d).enumerate() {
-            root[i * d + rank] = column[i] * deviations[i];
-            row.iter_mut().zip(&column).for_each(|(entry, other)| *entry -= column[i] * other);
+        let mut column = rest.column(pivot);
+        for (i, entry) in column.iter_mut().enumerate() {
+            // A pivot of the size of single-precision rounding must not magnify its neighbours' rounding.
+            let limit = (diagonal[i].max(0.0) + size * f64::EPSILON).sqrt();
+            *entry = (*entry / size.sqrt()).max(-limit).min(limit);
+            root[i * d + rank] = *entry * deviations[i];
         }
+        rest.take_out(&column);
     }
-    (root, rest.iter().map(|entry| entry.abs()).max_by(f64::total_cmp).unwrap_or(0.0))
+    (root, rest.largest())
 }

@@ -129,3 +129,9 @@ view!(as_lanes, as_lanes_mut, f64 => V);
 view!(as_scalars, as_scalars_mut, V => f64);
 view!(as_packets, as_packets_mut, V => V::Packet);
 view!(as_entries, as_entries_mut, V::Packet => V);
+
+/// The first lane, which is the only one on the dense back end.
+#[inline(always)]
+pub(crate) fn as_scalar<V: Real>(value: V) -> f64 {
+    as_scalars(&[value])[0]
+}

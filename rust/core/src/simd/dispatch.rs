@@ -13,6 +13,11 @@ use crate::{Error, Result};
 /// From this dimension on, each pair runs alone on the dense back end instead of in a SIMD lane.
 pub const DENSE_FROM: usize = 57;
 
+/// The share of a block's problems that the dense back end does in the time of the block grows about linearly with the
+/// dimension. Fitted to `benches/cliffs.py`, that line goes from none to all between these two.
+const NO_PAIR_AT: usize = 6;
+const FULL_BLOCK_AT: usize = 94;
+
 /// The most lanes that any back end has.
 pub(crate) const WIDEST: usize = 32;
 
@@ -179,13 +184,21 @@ impl Backend {
     /// With four vectors side by side instead of two, where that is compiled. It hides more of the latency of a small
     /// eigenvalue problem, and changes no result.
     pub fn widened(self) -> Self {
-        let wide = matches!(self.level, SimdLevel::Avx2 | SimdLevel::Avx512) && (2..=4).contains(&self.dim);
+        let wide =
+            !self.dense && matches!(self.level, SimdLevel::Avx2 | SimdLevel::Avx512) && (2..=4).contains(&self.dim);
         Self { wide, ..self }.laid_out()
     }
 
     /// The reverse of [`widened`](Self::widened). Records keep their slots.
     pub fn narrowed(self) -> Self {
         Self { wide: false, ..self }.laid_out()
+    }
+
+    /// The faster back end for problems that come `count` at a time: the dense one, if too many lanes would idle.
+    pub fn for_count(self, count: usize) -> Self {
+        let alone =
+            count.saturating_mul(FULL_BLOCK_AT - NO_PAIR_AT) <= self.dim.saturating_sub(NO_PAIR_AT) * self.width;
+        Self { dense: self.dense || (alone && count > 0), ..self }.laid_out()
     }
 
     /// With lanes at any dimension, for records that hold no matrix.

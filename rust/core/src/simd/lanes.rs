@@ -134,7 +134,6 @@ unsafe impl<S: Isa> Real for Native<S> {
         fn from_halves(halves: [Self; 2]) -> Self => halves[0];
         fn to_packet(self) -> Self => self;
         fn total(packet: Self) -> Self => packet;
-        fn in_any(chosen: Self::Mask) -> Self::Mask => chosen;
         fn keep_first(packet: Self, _count: usize) -> Self => packet;
     }
 }
@@ -163,7 +162,6 @@ unsafe impl<T: Real> Real for Twin<T> {
         fn from_halves(halves: [T; 2]) -> Self => Self(halves[0], halves[1]);
         fn to_packet(self) -> Self => self;
         fn total(packet: Self) -> Self => packet;
-        fn in_any(chosen: Self::Mask) -> Self::Mask => chosen;
         fn keep_first(packet: Self, _count: usize) -> Self => packet;
     }
 }

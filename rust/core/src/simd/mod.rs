@@ -14,8 +14,8 @@ mod single;
 mod strided;
 
 pub(crate) use buffer::{
-    Pooled, align_spills, as_entries, as_entries_mut, as_lanes, as_lanes_mut, as_packets, as_packets_mut, as_scalars,
-    as_scalars_mut,
+    Pooled, align_spills, as_entries, as_entries_mut, as_lanes, as_lanes_mut, as_packets, as_packets_mut, as_scalar,
+    as_scalars, as_scalars_mut,
 };
 pub(crate) use dim::{Dim, Storage, TABLE_COLUMNS};
 pub(crate) use dispatch::{Backend, Visitor, WIDEST};

@@ -88,8 +88,6 @@ pub(crate) unsafe trait Real:
     fn to_packet(self) -> Self::Packet;
     /// The sum of a packet's entries.
     fn total(packet: Self::Packet) -> Self;
-    /// The lanes in which any entry of a packet is chosen.
-    fn in_any(chosen: <Self::Packet as Real>::Mask) -> Self::Mask;
     /// The packet with all but its first `count` entries set to zero.
     fn keep_first(packet: Self::Packet, count: usize) -> Self::Packet;
 

@@ -68,7 +68,6 @@ unsafe impl<S: Isa> Real for Single<S> {
         fn from_halves(halves: [Self; 2]) -> Self => halves[0];
         fn to_packet(self) -> Native<S> => self.0.into();
         fn total(packet: Native<S>) -> Self => packet.0.reduce_sum().into();
-        fn in_any(chosen: <Native<S> as Real>::Mask) -> bool => chosen.any();
     }
 
     #[inline(always)]

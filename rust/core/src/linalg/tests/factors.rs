@@ -2,10 +2,12 @@ use faer::linalg::solvers::{DenseSolveCore, Solve};
 use faer::{Mat, Side};
 
 use super::harness::{Draws, Kernel, SMALL_SIZES, assert_close, column, diagonal, each_case, entries, lower, square};
+use crate::linalg::dense::PANEL;
 use crate::linalg::eliminate::BLOCKED_BEYOND;
+use crate::linalg::triangularize::IN_PANELS_FROM;
 use crate::linalg::{
-    Matrix, Vector, cholesky, cholesky_of, eliminate, inverse_of_lower, invert_lower, solve_lower,
-    solve_lower_transposed, triangularize,
+    Matrix, Permutation, Remainder, Vector, cholesky, cholesky_of, eliminate, inverse_of_lower, invert_lower,
+    solve_lower, solve_lower_transposed, triangularize,
 };
 use crate::simd::{Dim, Real, simd};
 
@@ -89,7 +91,7 @@ impl Kernel for Triangularize {
 #[test]
 fn triangular_roots_of_any_rank_and_scale() {
     each_case::<Triangularize>(
-        SMALL_SIZES.into_iter().chain([64, 65, 150]),
+        SMALL_SIZES.into_iter().chain([IN_PANELS_FROM - 1, IN_PANELS_FROM, IN_PANELS_FROM + 1, 150]),
         |draws, n, case| {
             let rank = if case % 2 == 1 { n.div_ceil(2) } else { n };
             let scales = diagonal(&draws.values(n, case / 2, 200.0));
@@ -103,6 +105,50 @@ fn triangular_roots_of_any_rank_and_scale() {
             let (f, l) = (&units * f, &units * l);
             assert_close(&(&l * l.transpose()), &(&f * f.transpose()), 1e-14);
             assert_close(&(l * column(&found[1])), &(f * b.subrows(0, 1).transpose()), 1e-13);
+        },
+    );
+}
+
+#[test]
+fn a_remainder_is_the_same_whatever_it_holds_back() {
+    let n = 2 * PANEL + 5;
+    let mut draws = Draws::new(0);
+    let mut expected = definite(&mut draws, n);
+    let mut rest = Remainder::new(n, |i, j| expected[(i, j)]);
+    for j in 0..n {
+        let c = draws.normal(n, 1);
+        rest.take_out(c.col_as_slice(0));
+        expected -= &c * c.transpose();
+        assert_close(&column(&rest.column(j)), &expected.subcols(j, 1).to_owned(), 1e-14);
+    }
+    assert!((rest.largest() / expected.norm_max() - 1.0).abs() < 1e-14);
+}
+
+struct Sort;
+
+impl Kernel for Sort {
+    #[simd]
+    fn run<V: Real, D: Dim>(a: Matrix<V, D>, _: Matrix<V, D>) -> Vec<Vec<V>> {
+        let keys = Vector::from_fn(a.d, |i| a[(i, 0)]);
+        let order = Permutation::sorting(&keys);
+        let sorted = order.of_rows(a.view());
+        vec![order.of_vector(&keys).to_vec(), entries(&sorted), entries(&order.undone(sorted.view()))]
+    }
+}
+
+#[test]
+fn rows_are_sorted_and_put_back() {
+    each_case::<Sort>(
+        [1, 3, 9, 60],
+        |draws, n, _| {
+            let mut a = draws.normal(n, n);
+            a.col_mut(0).iter_mut().for_each(|key| *key = (*key * 2.0).round());
+            [a, Mat::zeros(n, n)]
+        },
+        |[a, _], found| {
+            assert!(found[0].is_sorted_by(|before, after| before >= after));
+            assert_eq!(square(&found[1]).col_as_slice(0), found[0]);
+            assert_eq!(&square(&found[2]), a);
         },
     );
 }

@@ -1,5 +1,6 @@
 //! The kernels against faer, on every back end.
 
+mod dense_spectra;
 mod eigenvalues;
 mod factors;
 mod harness;

@@ -4,7 +4,6 @@ use faer::{Mat, Side};
 use super::harness::{
     Kernel, SMALL_SIZES, ascending, assert_close, assert_within, column, diagonal, each_case, entries, square,
 };
-use crate::linalg::dense::LARGEST_EIGENPROBLEM;
 use crate::linalg::{Enough, Matrix, Svd, Vector, orthogonalize_rows, symmetric_eigen};
 use crate::simd::{Dim, Mask, Real, simd};
 
@@ -34,7 +33,7 @@ fn check_decomposition([a, _]: &[Mat<f64>; 2], found: &[Vec<f64>]) {
 #[test]
 fn singular_values_and_vectors() {
     each_case::<Decompose>(
-        SMALL_SIZES.into_iter().chain([63, 64, 130]),
+        SMALL_SIZES.into_iter().chain([63, 64, 130, 300]),
         |draws, n, case| {
             let values = draws.values(n, case, 12.0);
             [draws.with_values(&values), Mat::zeros(n, n)]
@@ -44,15 +43,19 @@ fn singular_values_and_vectors() {
 }
 
 #[test]
-fn the_largest_eigenproblem_and_the_next() {
+fn rows_that_depend_on_the_others_vanish() {
     each_case::<Decompose>(
-        [LARGEST_EIGENPROBLEM, LARGEST_EIGENPROBLEM + 1],
-        |draws, n, _| {
-            // Nearly orthogonal columns keep the sweeps few.
-            let lengths: Vec<_> = (1..=n).map(|i| i as f64).collect();
-            [diagonal(&lengths) + draws.normal(n, n) * 1e-6, Mat::zeros(n, n)]
+        [5, 17, 64, 130],
+        |draws, n, case| {
+            let full = draws.normal(n, n);
+            let kept = |i: usize, j: usize| i < n / 2 && (case % 2 == 0 || j < n - 1);
+            [Mat::from_fn(n, n, |i, j| if kept(i, j) { full[(i, j)] } else { 0.0 }), Mat::zeros(n, n)]
         },
-        |case, found| check_decomposition(case, found),
+        |[a, _], found| {
+            assert_eq!(found[1].iter().filter(|&&value| value > 0.0).count(), a.nrows() / 2);
+            assert_orthonormal(&square(&found[2]));
+            assert_close(&(square(&found[0]).transpose() * diagonal(&found[1]) * square(&found[2])), a, 1e-13);
+        },
     );
 }
 

@@ -4,6 +4,7 @@
 //! B = [[C, u], [0, 1]], so Σ + μμᵀ, which would swamp Σ, is never formed.
 
 mod careful;
+mod ends;
 mod evidence;
 mod gradient;
 mod spectrum;

@@ -1,5 +1,6 @@
 //! The fast route to the λ, through a tridiagonal matrix.
 
+use super::ends::{LANCZOS_FROM, largest_by_lanczos};
 use crate::linalg::{Extremes, ROUNDING, Tridiagonal, Vector, gram_of_product, sum_of_squared_logs};
 use crate::metric::measure::TOLERANCE;
 use crate::prepared::Normal;
@@ -21,6 +22,13 @@ fn relative<V: Real, D: Dim, N: Dim>(a: In<Normal, V, D>, b: In<Normal, V, D>, n
 /// λmin and λmax. Where rounding hides λmin, it is the reciprocal of the reversed pair's λmax.
 #[inline(always)]
 pub(crate) fn extreme_eigenvalues<V: Real, D: Dim, N: Dim>(a: In<Normal, V, D>, b: In<Normal, V, D>, n: N) -> (V, V) {
+    if const { V::DENSE }
+        && a.d.get() >= LANCZOS_FROM
+        && let Some(largest) = largest_by_lanczos(a, b, n)
+        && let Some(reversed) = largest_by_lanczos(b, a, n)
+    {
+        return (reversed.recip(), largest);
+    }
     let Extremes { mut smallest, largest, noise } = extremes(a, b, n, true);
     // The noise is only this large when the distance is above 10, which makes the tolerance ten times as wide.
     let hidden = !noise.lt(smallest * (10.0 * TOLERANCE));
@@ -47,10 +55,19 @@ fn magnitudes<V: Real, D: Dim, N: Dim>(a: In<Normal, V, D>, b: In<Normal, V, D>,
 }
 
 /// Σ log²λ. Each magnitude carries the rounding of the largest, so the smallest comes from the determinant. Where the
-/// others are still too small, the reversed pair gives them.
+/// others are still too small, the reversed pair gives them. The dense back end first tries without any magnitudes.
 #[inline(always)]
 pub(crate) fn squared_length<V: Real, D: Dim, N: Dim>(a: In<Normal, V, D>, b: In<Normal, V, D>, n: N) -> V {
-    let (last, values) = (n.get() - 1, magnitudes(a, b, n));
+    let last = n.get() - 1;
+    let values = if const { V::DENSE } {
+        let tridiagonal = relative(a, b, n);
+        match tridiagonal.integrated_squared_logs(TOLERANCE) {
+            Some(total) => return total,
+            None => tridiagonal.magnitudes(),
+        }
+    } else {
+        magnitudes(a, b, n)
+    };
     let roundings = values[last] / values[last.min(1)];
     let visible = roundings.gt(0.0) & roundings.lt(TOLERANCE / ROUNDING);
     let (log_det, det_roundings) =
