@@ -17,6 +17,10 @@ GaussiansLike: TypeAlias = "Gaussians | tuple[ArrayLike, ArrayLike]"
 _MATRIX_NAMES = {"covariance": "covariances", "precision": "precisions", "cholesky": "factors", "root": "factors"}
 
 
+def _matrix_axes(form: str) -> int:
+    return 1 if form == "diagonal" else 2
+
+
 def _spread(array: Floats, shape: tuple[int, ...]) -> Floats:
     return array if array.shape == shape else np.broadcast_to(array, shape)
 
@@ -51,12 +55,17 @@ class Gaussians(HoldsArrays):
         self._hold(means, covariances, "covariance")
 
     def _hold(self, means: ArrayLike, matrices: ArrayLike, form: str, rounding: str | None = None) -> None:
-        name = _MATRIX_NAMES[form]
         means = doubles(means, "means")
-        matrices, given_rounding = square_matrices(matrices, name)
-        if means.shape[-1:] != matrices.shape[-1:]:
-            raise ValueError(f"expected means (..., d) and {name} (..., d, d), not {means.shape} and {matrices.shape}")
-        shape, other = means.shape[:-1], matrices.shape[:-2]
+        if form == "diagonal":
+            name, item = "variances", "d"
+            matrices, given_rounding = rounded(matrices, name)
+        else:
+            name, item = _MATRIX_NAMES[form], "d, d"
+            matrices, given_rounding = square_matrices(matrices, name)
+        if means.shape[-1:] != matrices.shape[-1:] or means.shape[-1:] in [(), (0,)]:
+            given = f"{means.shape} and {matrices.shape}"
+            raise ValueError(f"expected means (..., d) and {name} (..., {item}) with d >= 1, not {given}")
+        shape, other = means.shape[:-1], matrices.shape[: -_matrix_axes(form)]
         self._shape = shape if shape == other else common_shape(**{"means": shape, name: other})
         self._packed = (means, matrices, form, rounding or given_rounding)
 
@@ -75,19 +84,15 @@ class Gaussians(HoldsArrays):
     def from_diagonal(cls, means: ArrayLike, variances: ArrayLike) -> Self:
         """Gaussians with Σ = diag(variances), from two arrays of shape (..., d).
 
+        The variances are kept as they are, and a distance between two such Gaussians costs O(d).
+
         Examples
         --------
         >>> gg.Gaussians.from_diagonal([0, 0], [4, 9]).covariances
         array([[4., 0.],
                [0., 9.]])
         """
-        means = doubles(means, "means")
-        variances, rounding = rounded(variances, "variances")
-        if variances.ndim == 0 or means.shape[-1:] != variances.shape[-1:]:
-            raise ValueError(f"expected means and variances of shape (..., d), not {means.shape} and {variances.shape}")
-        covariances = np.zeros(variances.shape + variances.shape[-1:])
-        np.einsum("...ii->...i", covariances)[...] = variances
-        return cls._of(means, covariances, "covariance", rounding)
+        return cls._of(means, variances, "diagonal")
 
     @classmethod
     def from_precision(cls, means: ArrayLike, precisions: ArrayLike) -> Self:
@@ -194,17 +199,32 @@ class Gaussians(HoldsArrays):
 
     @property
     def covariances(self) -> Floats:
-        """The covariances, of shape ``shape + (d, d)``. From precisions or factors they are computed on each use."""
+        """The covariances, of shape ``shape + (d, d)``. From any other form they are computed on each use."""
         _, matrices, form, rounding = self._packed
         if form != "covariance":
             matrices = _core.to_form((np.zeros(self.dim), matrices, form, rounding), "covariance")[1]
         return _spread(matrices, (*self._shape, self.dim, self.dim))
 
+    @property
+    def variances(self) -> Floats:
+        """The diagonals of the covariances, of shape ``shape + (d,)``.
+
+        Examples
+        --------
+        >>> gg.Gaussians.from_cholesky([0, 0], [[1, 0], [3, 4]]).variances
+        array([ 1., 25.])
+        """
+        _, matrices, form, rounding = self._packed
+        if form != "diagonal":
+            matrices = _core.variances((np.zeros(self.dim), matrices, form, rounding))
+        return _spread(matrices, (*self._shape, self.dim))
+
     def _rearranged(self, arrange: Any) -> Self:
         """Applies `arrange(array, item_axes)` to both arrays, and keeps a shared item shared."""
         _, matrices, form, rounding = self._packed
-        if matrices.ndim > 2:
-            matrices = arrange(_spread(matrices, self._shape + matrices.shape[-2:]), 2)
+        axes = _matrix_axes(form)
+        if matrices.ndim > axes:
+            matrices = arrange(_spread(matrices, self._shape + matrices.shape[-axes:]), axes)
         return self._of(arrange(self.means, 1), matrices, form, rounding)
 
     def __getitem__(self, index: Any) -> Self:

@@ -1,8 +1,8 @@
 """Distances and neighbours over Dask arrays.
 
 A set of Gaussians is a (means, covariances) tuple of arrays of shape (n, d) and (n, d, d); one (d, d) covariance is a
-tied one. The chunks of the means along their first axis are the blocks. Nothing is computed until asked for, and each
-task uses one thread.
+tied one. `from_diagonal` makes a diagonal set, and `Gaussians` in memory are one block. The chunks of the means along
+their first axis are the blocks. Nothing is computed until asked for, and each task uses one thread.
 """
 
 from functools import partial
@@ -16,16 +16,36 @@ from ._arrays import Floats, count
 from ._distances import Metric
 from ._errors import InvalidGaussianError
 from ._extras import requires
-from ._gaussians import Gaussians
+from ._gaussians import Gaussians, as_set
 
 with requires("dask", "dask[array]"):
     import dask.array as da
+    from dask.delayed import delayed
 
-__all__ = ["cdist", "nearest"]
+__all__ = ["cdist", "from_diagonal", "nearest"]
 
-LazyGaussians: TypeAlias = tuple[Any, Any]
+LazyGaussians: TypeAlias = tuple[Any, Any] | Gaussians
 
 _NEIGHBOR = np.dtype([("distance", np.float64), ("index", np.intp)])
+
+
+class _Diagonal(NamedTuple):
+    means: Any
+    variances: Any
+
+
+def from_diagonal(means: Any, variances: Any) -> LazyGaussians:
+    """A lazy set with Σ = diag(variances), from two arrays of shape (n, d). Its blocks stay diagonal.
+
+    Examples
+    --------
+    >>> import dask.array as da
+    >>> g = gg.dask.from_diagonal(da.zeros((2, 3), chunks=1), np.array([[1, 1, 1], [1, 4, 1]]))
+    >>> gg.dask.cdist(g, g, "wasserstein").compute()
+    array([[0., 1.],
+           [1., 0.]])
+    """
+    return _Diagonal(means, variances)
 
 
 class _Block(NamedTuple):
@@ -33,9 +53,13 @@ class _Block(NamedTuple):
     start: int
 
 
-def _block(means: Floats, covariances: Floats, rows: NDArray[np.intp], name: str, metric: Metric) -> _Block:
+def _block(means: Floats, matrices: Floats, rows: NDArray[np.intp], name: str, form: str, metric: Metric) -> _Block:
+    return _checked(Gaussians._of(means, matrices, form), rows, name, metric)
+
+
+def _checked(gaussians: Gaussians, rows: NDArray[np.intp], name: str, metric: Metric) -> _Block:
     """Checks a block once, where its place in the whole set is known."""
-    block = _Block(Gaussians(means, covariances), int(rows[0]) if len(rows) else 0)
+    block = _Block(gaussians, int(rows[0]) if len(rows) else 0)
     try:
         suspects = ~block.gaussians.is_valid(workers=1)
         # Which of them matter depends on the metric.
@@ -50,17 +74,27 @@ def _block(means: Floats, covariances: Floats, rows: NDArray[np.intp], name: str
 
 def _blocks(value: LazyGaussians, name: str, metric: Metric) -> tuple[da.Array, int]:
     """An array with one `_Block` for each chunk, and the dimension."""
+    if isinstance(value, Gaussians):
+        whole = as_set(value, name)
+        block = delayed(_checked)(delayed(whole, traverse=False), np.arange(len(whole)), name, metric)
+        return da.from_delayed(block, whole.shape, meta=np.empty(0, object)), whole.dim
     if not isinstance(value, tuple) or len(value) != 2:
         raise TypeError(f"expected a (means, covariances) tuple of arrays for {name}, not {type(value).__name__}")
-    means, covariances = map(da.asarray, value)
-    if np.isnan(means.shape + covariances.shape).any():
+    means, matrices = map(da.asarray, value)
+    if np.isnan(means.shape + matrices.shape).any():
         raise ValueError(f"expected {name} with known chunk sizes; call compute_chunk_sizes() on its arrays")
-    if means.ndim != 2 or covariances.shape not in [(*lead, *means.shape[1:] * 2) for lead in [(), means.shape[:1]]]:
-        raise ValueError(f"expected {name} of shapes (n, d) and (n, d, d), not {means.shape} and {covariances.shape}")
-    (n, d), chunks, tied = means.shape, means.chunks[0], covariances.ndim == 2
-    means, covariances = means.rechunk((chunks, -1)), covariances.rechunk(-1 if tied else (chunks, -1, -1))
-    arguments = means, "ij", covariances, "jk" if tied else "ijk", da.arange(n, chunks=(chunks,)), "i", name, None
-    return da.blockwise(_block, "i", *arguments, metric=metric, concatenate=True, meta=np.empty(0, object)), d
+    form, axes, wanted = (
+        ("diagonal", "j", "(n, d)") if isinstance(value, _Diagonal) else ("covariance", "jk", "(n, d, d)")
+    )
+    shared = means.shape[1:] * len(axes)
+    if means.ndim != 2 or matrices.shape not in [shared, means.shape[:1] + shared]:
+        hint = "; variances go through from_diagonal" if matrices.shape == means.shape and form != "diagonal" else ""
+        raise ValueError(f"expected {name} of shapes (n, d) and {wanted}, not {means.shape} and {matrices.shape}{hint}")
+    (n, d), chunks, tied = means.shape, means.chunks[0], matrices.shape == shared
+    means, matrices = means.rechunk((chunks, -1)), matrices.rechunk(-1 if tied else (chunks, *[-1] * len(axes)))
+    arguments = means, "ij", matrices, axes if tied else f"i{axes}", da.arange(n, chunks=(chunks,)), "i", name, None
+    meta = np.empty(0, object)
+    return da.blockwise(_block, "i", *arguments, form=form, metric=metric, concatenate=True, meta=meta), d
 
 
 def _both(metric: Metric, **sets: LazyGaussians) -> tuple[da.Array, da.Array]:

@@ -95,8 +95,9 @@ impl<'py> FromPyObject<'_, 'py> for Batch<'py> {
 
     fn extract(packed: Borrowed<'_, 'py, PyAny>) -> PyResult<Self> {
         let (means, matrices, form, rounding): (Doubles, Doubles, Bound<PyAny>, Bound<PyAny>) = packed.extract()?;
-        let shape = broadcast(means.batch_shape(1), matrices.batch_shape(2))?;
-        Ok(Self { means, matrices, form: parse(form.extract()?)?, rounding: parse(rounding.extract()?)?, shape })
+        let form: Form = parse(form.extract()?)?;
+        let shape = broadcast(means.batch_shape(1), matrices.batch_shape(form.matrix_axes()))?;
+        Ok(Self { means, matrices, form, rounding: parse(rounding.extract()?)?, shape })
     }
 }
 
@@ -113,7 +114,10 @@ impl Batch<'_> {
 
     #[expect(clippy::type_complexity, reason = "the arguments of `Gaussians::broadcast`")]
     pub fn parts(&self) -> ((&[f64], &[usize]), (&[f64], &[usize])) {
-        ((self.means.values(), self.means.batch_shape(1)), (self.matrices.values(), self.matrices.batch_shape(2)))
+        (
+            (self.means.values(), self.means.batch_shape(1)),
+            (self.matrices.values(), self.matrices.batch_shape(self.form.matrix_axes())),
+        )
     }
 }
 
@@ -136,7 +140,12 @@ pub fn packed<'py>(py: Python<'py>, gaussians: Gaussians, shape: &[usize]) -> Py
     let (d, form) = (gaussians.dim(), gaussians.form());
     let rounding = gaussians.rounding();
     let (means, matrices) = gaussians.into_parts();
-    Ok((array(py, means, &[shape, &[d]])?, array(py, matrices, &[shape, &[d, d]])?, form.name(), rounding.name()))
+    Ok((
+        array(py, means, &[shape, &[d]])?,
+        array(py, matrices, &[shape, &[d, d][..form.matrix_axes()]])?,
+        form.name(),
+        rounding.name(),
+    ))
 }
 
 /// Whether an array in C order has an address in common with `values`. NumPy's own record of borrows knows only of

@@ -58,6 +58,12 @@ pub fn to_form<'py>(py: Python<'py>, batch: Batch, form: &str) -> PyResult<Packe
 }
 
 #[pyfunction]
+pub fn variances<'py>(py: Python<'py>, batch: Batch) -> PyResult<Array<'py>> {
+    let variances = on(py, &batch, Run::default(), |gaussians, runtime| gaussians.variances(runtime))?;
+    array(py, variances, &[&batch.shape, &[batch.means.dim()]])
+}
+
+#[pyfunction]
 pub fn concatenate<'py>(py: Python<'py>, batches: Vec<Batch>, shape: Vec<usize>) -> PyResult<Packed<'py>> {
     let views = batches.iter().map(Batch::view).collect::<PyResult<Vec<_>>>()?;
     packed(

@@ -21,7 +21,7 @@ mod _core {
     #[pymodule_export]
     use crate::gaussians::{
         concatenate, embed, from_samples, from_scale_rotation, is_valid, regularized, simd_level, simd_levels,
-        spd_is_valid, spd_regularized, to_form, to_scale_rotation, unembed,
+        spd_is_valid, spd_regularized, to_form, to_scale_rotation, unembed, variances,
     };
     #[pymodule_export]
     use crate::geodesics::{exp, geodesic, jeffreys_length, log, norm};

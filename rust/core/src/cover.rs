@@ -2,12 +2,11 @@
 
 use rand::{Rng, RngExt};
 
-use crate::batch::{Evaluator, Kernel, Strip};
+use crate::batch::{Kernel, Measurer, Operands, Strip};
 use crate::gaussians::Argument;
 use crate::metric::Definition;
-use crate::prepared::Normal;
+use crate::prepared::Set;
 use crate::runtime::{advance, foresee, map, ranges, task_len};
-use crate::stage::Blocks;
 use crate::weights::Roulette;
 use crate::{Result, memory};
 
@@ -19,7 +18,7 @@ const TIED: f64 = 1e-10;
 pub(crate) struct Cover {
     metric: &'static Definition,
     pub kernel: Kernel,
-    pub prepared: Blocks<Normal>,
+    pub prepared: Set,
     pub centers: Vec<usize>,
     pub labels: Vec<usize>,
     pub distances: Vec<f64>,
@@ -38,8 +37,8 @@ struct Offer {
 impl Cover {
     pub fn new(gaussians: Argument, metric: &'static Definition) -> Result<Self> {
         let n = gaussians.len();
-        let kernel = Kernel::new(&metric.value, gaussians.dim())?;
-        let prepared = kernel.preparer.all(gaussians)?;
+        let kernel = Kernel::new(&metric.value, Operands::of(&gaussians, &gaussians))?;
+        let prepared = kernel.prepare(gaussians)?;
         let step = task_len(kernel.nanoseconds() / 2.0).next_multiple_of(kernel.width());
         Ok(Self {
             metric,
@@ -112,12 +111,12 @@ impl Cover {
     /// For each task, the Gaussians that are nearer to this one than to their centre, with their distances from it.
     fn nearer_to(&self, center: usize) -> Result<Vec<Vec<(usize, f64)>>> {
         let (kernel, prepared) = (&self.kernel, &self.prepared);
-        let screen = Kernel::screening(self.metric, kernel.dim())?.filter(|_| !self.centers.is_empty());
+        let screen = kernel.screening(self.metric)?.filter(|_| !self.centers.is_empty());
         // A Gaussian within half the way from its own centre to the new one stays where it is.
         let mut halfway = vec![0.0; self.centers.len().max(1)];
         if self.metric.triangle_inequality {
             let pairs: Vec<_> = self.centers.iter().map(|&other| (other, center)).collect();
-            Evaluator::new(screen.as_ref().unwrap_or(kernel)).pairs(
+            Measurer::new(screen.as_ref().unwrap_or(kernel)).pairs(
                 prepared,
                 prepared,
                 &pairs,
@@ -168,17 +167,17 @@ impl Cover {
 /// The distances of pairs that end in one centre and start within `range`, which is measured whole if that is cheaper.
 fn measure(
     kernel: &Kernel,
-    prepared: &Blocks<Normal>,
+    prepared: &Set,
     pairs: &[(usize, usize)],
     range: std::ops::Range<usize>,
 ) -> Result<Vec<f64>> {
     if pairs.len() as f64 * kernel.gathered_nanoseconds() <= range.len() as f64 * kernel.nanoseconds() {
         let mut values = vec![0.0; pairs.len()];
-        Evaluator::new(kernel).pairs(prepared, prepared, pairs, &mut values)?;
+        Measurer::new(kernel).pairs(prepared, prepared, pairs, &mut values)?;
         return Ok(values);
     }
     let mut all = vec![0.0; range.len()];
-    Evaluator::new(kernel).fill(
+    Measurer::new(kernel).fill(
         prepared,
         prepared,
         true,

@@ -4,11 +4,10 @@ use std::ops::Range;
 
 use super::backlog::Backlog;
 use super::climb::Climb;
-use super::kernel::{Kernel, RUN};
+use super::kernel::RUN;
 use crate::metric::{Paused, Stages, Summary, SummaryRoutine, ValueRoutine};
-use crate::prepared::Normal;
 use crate::runtime::ranges;
-use crate::stage::{Blocks, Routine, Source, Value};
+use crate::stage::{Blocks, Layout, Record, Routine, Source, Value};
 
 /// Roughly the room for paused iterations, which is to stay in the first-level cache.
 const PAUSED_DOUBLES: usize = 4096;
@@ -20,21 +19,20 @@ pub(super) struct Unsure {
     pub place: usize,
 }
 
-pub(super) struct FirstPass {
-    stage: FirstStage,
+pub(super) struct FirstPass<R> {
+    stage: FirstStage<R>,
     pub unsure: Vec<Unsure>,
 }
 
-enum FirstStage {
-    Values { routine: ValueRoutine, scratch: Blocks<Value> },
-    Pausing { routine: Routine<Normal, Normal, Paused>, scratch: Blocks<Paused>, backlog: Backlog },
-    Summaries { routine: SummaryRoutine, scratch: Blocks<Summary>, climb: Climb },
+enum FirstStage<R> {
+    Values { routine: ValueRoutine<R>, scratch: Blocks<Value> },
+    Pausing { routine: Routine<R, R, Paused>, scratch: Blocks<Paused>, backlog: Backlog },
+    Summaries { routine: SummaryRoutine<R>, scratch: Blocks<Summary>, climb: Climb },
 }
 
-impl FirstPass {
-    pub fn new(kernel: &Kernel) -> Self {
-        let layout = kernel.preparer.layout;
-        let stage = match kernel.stages {
+impl<R: Record> FirstPass<R> {
+    pub fn new(stages: Stages<R>, layout: Layout) -> Self {
+        let stage = match stages {
             // A run that begins within a block reaches into one more.
             Stages::Whole(routine) | Stages::Checked { fast: routine, .. } => {
                 FirstStage::Values { routine, scratch: Blocks::unset(RUN + layout.width, layout) }
@@ -55,13 +53,7 @@ impl FirstPass {
     /// Fills `out`, of at most [`RUN`] pairs, from the lanes that follow the first `skipped`. `locate` says which pair
     /// stands at a place of `out`.
     #[inline]
-    pub fn run(
-        &mut self,
-        inputs: [Source<Normal>; 2],
-        skipped: usize,
-        out: &mut [f64],
-        locate: impl Fn(usize) -> Unsure,
-    ) {
+    pub fn run(&mut self, inputs: [Source<R>; 2], skipped: usize, out: &mut [f64], locate: impl Fn(usize) -> Unsure) {
         if !self.stage.run(inputs, skipped..skipped + out.len(), out) {
             self.unsure.extend((0..out.len()).filter(|&place| !out[place].is_finite()).map(locate));
         }
@@ -87,10 +79,10 @@ impl FirstPass {
     }
 }
 
-impl FirstStage {
+impl<R: Record> FirstStage<R> {
     /// Copies the values of the `wanted` lanes to `out`. Returns false if some may not be finite.
     #[inline]
-    fn run(&mut self, [first, second]: [Source<Normal>; 2], wanted: Range<usize>, out: &mut [f64]) -> bool {
+    fn run(&mut self, [first, second]: [Source<R>; 2], wanted: Range<usize>, out: &mut [f64]) -> bool {
         match self {
             Self::Values { routine, scratch } => {
                 let sure = routine.repeatedly(scratch.layout.blocks_for(wanted.end), first, second, (), scratch);

@@ -9,14 +9,15 @@ mod functions;
 mod gather;
 mod grid;
 mod kernel;
+mod measurer;
 mod product;
 mod tiles;
 
 pub use drivers::condensed_len;
 pub(crate) use drivers::{all_pairs, collect, condensed, fill_rows, paired};
-pub(crate) use evaluator::Evaluator;
 pub use functions::{cdist, cdist_into, distance, distance_into, fisher_rao_bounds, pdist, pdist_into};
-pub(crate) use gather::Gatherer;
+pub(crate) use gather::{Gatherer, Reader};
 pub(crate) use grid::Grid;
-pub(crate) use kernel::{Failure, Kernel, Outcome};
+pub(crate) use kernel::{Failure, Kernel, Operands, Outcome};
+pub(crate) use measurer::Measurer;
 pub(crate) use tiles::{Strip, tiles};

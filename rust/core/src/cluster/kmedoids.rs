@@ -7,13 +7,12 @@ use rand::{Rng, RngExt, SeedableRng};
 
 use super::clustering::{Clustering, require_k, require_symmetric, weighted_cost};
 use super::swaps;
-use crate::batch::{Evaluator, Kernel, Strip, fill_rows};
+use crate::batch::{Kernel, Measurer, Operands, Strip, fill_rows};
 use crate::cover::Cover;
 use crate::groups::Groups;
 use crate::options::options;
-use crate::prepared::Normal;
+use crate::prepared::Set;
 use crate::runtime::{for_each, foresee, map};
-use crate::stage::Blocks;
 use crate::{Gaussians, Metric, Result, Runtime, memory, nearest, weights};
 
 /// The most Gaussians whose distance matrix is held. It takes 290 MB.
@@ -82,7 +81,7 @@ fn improve(
     runtime: &Runtime,
 ) -> Result<Clustering> {
     let k = centers.len();
-    let kernel = Kernel::new(&metric.definition().value, gaussians.dim())?;
+    let kernel = Kernel::new(&metric.definition().value, Operands::of(gaussians, gaussians))?;
     let sampled = gaussians.len() > LARGEST_MATRIX;
     let mut iterations = 0;
     let mut converged = false;
@@ -92,7 +91,7 @@ fn improve(
         } else {
             shares.iter().copied().enumerate().unzip()
         };
-        let matrix = matrix(&kernel, &kernel.preparer.many(gaussians.named("g"), points.len(), |k| points[k])?)?;
+        let matrix = matrix(&kernel, &kernel.prepare_some(gaussians.named("g"), points.len(), |k| points[k])?)?;
         let seeds = centers.iter().map(|center| points.partition_point(|point| point < center)).collect();
         (centers, iterations, converged) = swaps::improve(&matrix, &weights, seeds)?;
         centers.iter_mut().for_each(|center| *center = points[*center]);
@@ -130,9 +129,9 @@ fn sample(shares: &[f64], seeds: &[usize], rng: &mut impl Rng) -> BTreeMap<usize
 }
 
 /// The symmetric matrix of distances, each computed once.
-fn matrix(kernel: &Kernel, prepared: &Blocks<Normal>) -> Result<Vec<f64>> {
+fn matrix(kernel: &Kernel, prepared: &Set) -> Result<Vec<f64>> {
     const BAND: usize = 64;
-    let n = prepared.len;
+    let n = prepared.len();
     let mut matrix = memory::zeros::<f64>(n * n);
     foresee(n * (n - 1) / 2);
     let upper = split_at_diagonal(&mut matrix, n).1.into_iter().take(n - 1);
@@ -171,7 +170,7 @@ fn assign(gaussians: &Gaussians, medoids: Vec<usize>, metric: Metric, runtime: &
 
 fn best_medoid(
     kernel: &Kernel,
-    prepared: &Blocks<Normal>,
+    prepared: &Set,
     members: &[(usize, f64)],
     distances: &[f64],
     medoid: usize,
@@ -183,7 +182,7 @@ fn best_medoid(
         let pairs: Vec<_> =
             members.iter().flat_map(|&(member, _)| candidates.iter().map(move |&other| (member, other))).collect();
         let mut values = vec![0.0; pairs.len()];
-        Evaluator::new(kernel).pairs(prepared, prepared, &pairs, &mut values)?;
+        Measurer::new(kernel).pairs(prepared, prepared, &pairs, &mut values)?;
         let cost =
             |c: usize| members.iter().enumerate().map(|(k, member)| member.1 * values[k * candidates.len() + c]).sum();
         Ok((0..candidates.len()).map(cost).collect::<Vec<f64>>())

@@ -7,7 +7,7 @@ use crate::linalg::{Matrix, gram};
 use crate::prepared::{Needs, Normal, Point, Preparer, map_points};
 use crate::simd::{Dim, Real, simd};
 use crate::stage::{In, Nothing, Out, Stage};
-use crate::{Error, Result, Runtime};
+use crate::{Error, Result, Runtime, memory};
 
 impl Gaussians<'_> {
     /// Which Gaussians are finite, symmetric and positive definite.
@@ -22,10 +22,19 @@ impl Gaussians<'_> {
 
     /// The same Gaussians in another form, each with a mean and a matrix of its own.
     ///
-    /// Factors become covariances unchecked. A change to a factor takes singular matrices too, and any other change
+    /// Factors and variances become covariances unchecked. A change to a factor takes singular matrices too, and any other change
     /// needs valid Gaussians.
     pub fn to_form(&self, form: Form, runtime: &Runtime) -> Result<Gaussians<'static>> {
         runtime.run(|| Ok(self.converted(form, "gaussians")?.pick(0..self.len())))
+    }
+
+    /// The `n × dim` diagonals of the covariances. Precisions must be valid.
+    pub fn variances(&self, runtime: &Runtime) -> Result<Vec<f64>> {
+        runtime.run(|| {
+            let form = if self.form() == Form::Precision { Form::Cholesky } else { self.form() };
+            let (given, d) = (self.converted(form, "gaussians")?, self.dim());
+            Ok(memory::collect((0..self.len().saturating_mul(d)).map(|k| given.diagonal(k / d, k % d))))
+        })
     }
 
     /// The batches one after another. Mixed forms become Cholesky factors if any is a factor, else covariances.
@@ -61,6 +70,23 @@ impl Gaussians<'_> {
     pub(crate) fn converted(&self, form: Form, argument: &'static str) -> Result<Gaussians<'_>> {
         if form == self.form() || (self.form(), form) == (Form::Cholesky, Form::Root) {
             return Ok(self.read_as(form));
+        }
+        require!(
+            form != Form::Diagonal,
+            "expected a diagonal batch, not one of the form {}; variances() gives its diagonals",
+            self.form()
+        );
+        if (self.form(), form) == (Form::Diagonal, Form::Covariance) {
+            let mut full = Gaussians::zeros(form, self.dim(), self.len());
+            for (index, (mean, matrix)) in full.items_mut().enumerate() {
+                mean.copy_from_slice(self.mean(index));
+                matrix
+                    .iter_mut()
+                    .step_by(self.dim() + 1)
+                    .zip(self.matrix(index))
+                    .for_each(|(entry, &own)| *entry = own);
+            }
+            return Ok(full.with_rounding(self.rounding()));
         }
         if self.form().is_factor() && form == Form::Covariance {
             return map_points::<Square>(self, form, ());

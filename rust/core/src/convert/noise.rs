@@ -26,11 +26,14 @@ pub(super) fn drowned(
     let is_suspect = |&index: &usize| (0..d).any(|i| noise(index, i) >= least_share * gaussians.diagonal(index, i));
     let suspects = memory::collect(candidates.filter(is_suspect));
     let picked = gaussians.pick(suspects.iter().copied());
-    let precisions = picked.converted(Form::Precision, "gaussians")?;
+    let is_diagonal = picked.form() == Form::Diagonal;
+    let precisions = (!is_diagonal).then(|| picked.converted(Form::Precision, "gaussians")).transpose()?;
+    let precision =
+        |k, axis| precisions.as_ref().map_or(picked.diagonal(k, axis).recip(), |full| full.diagonal(k, axis));
     Ok(memory::collect(suspects.iter().enumerate().filter_map(|(k, &index)| {
-        let share = |i: usize| noise(index, i) * precisions.diagonal(k, i);
+        let share = |i: usize| noise(index, i) * precision(k, i);
         let axis = (0..d).max_by(|&i, &j| share(i).total_cmp(&share(j)))?;
-        let conditional_variance = precisions.diagonal(k, axis).recip();
+        let conditional_variance = precision(k, axis).recip();
         ((0..d).map(share).sum::<f64>() >= 1.0).then_some(Drowned { index, axis, conditional_variance })
     })))
 }
@@ -57,6 +60,14 @@ impl Drowned {
 pub(super) fn without_rounding<'a>(given: &'a Gaussians) -> Result<Gaussians<'a>> {
     if given.rounding() == Rounding::Double {
         return Ok(given.borrowed());
+    }
+    if given.form() == Form::Diagonal {
+        let mut exact = given.pick(0..given.len());
+        let semidefinite = Preparer::new(given.dim(), Needs::Factor)?.validity(given)?;
+        for ((_, variances), _) in exact.items_mut().zip(semidefinite).filter(|(_, semidefinite)| *semidefinite) {
+            variances.iter_mut().for_each(|variance| *variance = variance.max(0.0));
+        }
+        return Ok(exact);
     }
     let d = given.dim();
     let preparer = Preparer::new(d, Needs::Inverse)?;

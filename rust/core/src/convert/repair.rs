@@ -2,7 +2,7 @@
 
 use std::sync::OnceLock;
 
-use super::lift::{Lift, Scaled, Thinness};
+use super::lift::{Lift, OnDiagonal, Scaled, ScaledDiagonal, Thinness};
 use super::noise::{drowned, symmetrize};
 use super::typical::{rounding_of_mean, scales};
 use crate::error::require;
@@ -11,7 +11,7 @@ use crate::prepared::{Needs, Preparer, diagnose};
 use crate::quantile::quantile;
 use crate::runtime::{for_each, ranges, task_len};
 use crate::simd::Backend;
-use crate::stage::{Blocks, Driver, Layout, Nothing, Routine, Source, Stage, Value};
+use crate::stage::{Blocks, Driver, Field, Layout, Nothing, Routine, Source, Stage, Value};
 use crate::{Result, Runtime, memory};
 
 /// Lost directions become as wide as the thinnest direction of the Gaussian that this share of the batch is thinner
@@ -43,14 +43,14 @@ impl Gaussians<'_> {
     /// With a number, every Gaussian has `amount` times each variance added to that variance, or times a typical one of
     /// the batch to a zero. One that is still not valid is repaired as above, with `amount` as the width.
     ///
-    /// Precisions are repaired in the same way, as precisions.
+    /// Precisions are repaired in the same way, as precisions, and a diagonal batch stays diagonal.
     pub fn regularized(&self, amount: impl Into<Option<f64>>, runtime: &Runtime) -> Result<Gaussians<'static>> {
         runtime.run(|| regularized(self.named("gaussians"), amount.into()))
     }
 }
 
 pub(crate) fn regularized(given: Argument, amount: Option<f64>) -> Result<Gaussians<'static>> {
-    memory::ensure_room(given.len().saturating_mul(given.dim() * given.dim()));
+    memory::ensure_room(given.len().saturating_mul(given.form().matrix_len(given.dim())));
     let repair = Repair { given, scales: OnceLock::new() };
     let Some(amount) = amount else { return repair.by_default() };
     require!((1e-12..f64::INFINITY).contains(&amount), "expected a finite amount of at least 1e-12, not {amount}");
@@ -118,7 +118,12 @@ impl Repair<'_> {
         let sample = memory::collect(witnesses.into_iter().step_by(stride.max(1)));
         let mut thinness = memory::zeros(sample.len());
         let stage = Thinness { resolution: self.given.rounding().resolution(), most };
-        self.drive(stage, gaussians, &sample)?.map([(Value::value(), &mut thinness)])?;
+        let scaled = self.scaled(gaussians, &sample)?;
+        if scaled.form() == Form::Diagonal {
+            drive(OnDiagonal(stage), diagonal_fields(), scaled)?.map([(Value::value(), &mut thinness)])?;
+        } else {
+            drive(stage, full_fields(), scaled)?.map([(Value::value(), &mut thinness)])?;
+        }
         Ok(quantile(thinness.into_iter().filter(|&thinness| thinness > 0.0), ORDINARY).unwrap_or(WIDTH_OF_POINTS))
     }
 
@@ -127,14 +132,16 @@ impl Repair<'_> {
         if broken.is_empty() {
             return Ok(());
         }
-        let d = gaussians.dim();
-        let mut lifted = Gaussians::zeros(square_form(gaussians), d, broken.len());
+        let mut lifted = Gaussians::zeros(square_form(gaussians), gaussians.dim(), broken.len());
         let stage = Lift { resolution: self.given.rounding().resolution(), width };
-        self.drive(stage, gaussians, broken)?.map([(Scaled::matrix(), lifted.parts_mut().1)])?;
-        let units = self.units();
-        for (_, matrix) in lifted.items_mut() {
-            matrix.iter_mut().enumerate().for_each(|(k, entry)| *entry *= units[k / d] * units[k % d]);
+        let scaled = self.scaled(gaussians, broken)?;
+        if scaled.form() == Form::Diagonal {
+            drive(OnDiagonal(stage), diagonal_fields(), scaled)?
+                .map([(ScaledDiagonal::variances(), lifted.parts_mut().1)])?;
+        } else {
+            drive(stage, full_fields(), scaled)?.map([(Scaled::matrix(), lifted.parts_mut().1)])?;
         }
+        self.in_units(&mut lifted, |entry, unit| entry * unit);
         lifted.require_representable(|k| format!("the repair of Gaussian {}", broken[k]))?;
         let lifted = lifted.converted(gaussians.form(), "gaussians")?;
         for (k, &index) in broken.iter().enumerate() {
@@ -143,39 +150,59 @@ impl Repair<'_> {
         Ok(())
     }
 
-    /// The typical deviation of each coordinate.
-    fn units(&self) -> Vec<f64> {
-        memory::collect((0..self.given.dim()).map(|axis| self.scale(axis).sqrt()))
+    /// Changes each entry of each matrix, given its typical size.
+    fn in_units(&self, gaussians: &mut Gaussians<'static>, change: impl Fn(f64, f64) -> f64) {
+        let (d, is_diagonal) = (gaussians.dim(), gaussians.form() == Form::Diagonal);
+        let deviations = memory::collect((0..d).map(|axis| self.scale(axis).sqrt()));
+        let unit = |k: usize| deviations[if is_diagonal { k } else { k / d }] * deviations[k % d];
+        for (_, matrix) in gaussians.items_mut() {
+            matrix.iter_mut().enumerate().for_each(|(k, entry)| *entry = change(*entry, unit(k)));
+        }
     }
 
-    /// Runs a stage on the Gaussians at `indices`, in typical units.
-    fn drive<S>(&self, stage: S, gaussians: &Gaussians, indices: &[usize]) -> Result<Driver<'static, S::Output>>
-    where
-        S: Stage<First = Scaled, Second = Nothing, Setting = S> + Copy + Sync + 'static,
-    {
-        let d = gaussians.dim();
-        let units = self.units();
+    /// The matrices at `indices` in typical units, with their noise in place of their means.
+    fn scaled(&self, gaussians: &Gaussians, indices: &[usize]) -> Result<Gaussians<'static>> {
         let picked = gaussians.pick(indices.iter().copied());
         let mut scaled = squared(&picked)?.pick(0..indices.len());
-        for ((noise, matrix), &index) in scaled.items_mut().zip(indices) {
+        for ((noise, _), &index) in scaled.items_mut().zip(indices) {
             noise.iter_mut().enumerate().for_each(|(axis, noise)| *noise = self.noise(index, axis) / self.scale(axis));
-            matrix.iter_mut().enumerate().for_each(|(k, entry)| *entry /= units[k / d] * units[k % d]);
         }
-        let backend = Backend::new(d)?;
-        let layout = Layout::new(backend);
-        let routine = Routine::new::<S>(backend);
-        let nanoseconds = 50.0 + 5.0 * (d as f64).powi(3);
-        Ok(Driver::new(layout, indices.len(), nanoseconds, move |items, out| {
-            let mut block = Blocks::unset(layout.width, layout);
-            for lane in 0..layout.width {
-                let item = (items.start + lane).min(items.end - 1);
-                block.lane_mut(lane).put(Scaled::noise(), scaled.mean(item));
-                block.lane_mut(lane).put(Scaled::matrix(), scaled.matrix(item));
-            }
-            routine.once(block.first_block(), Source::NONE, stage, out);
-            Ok(())
-        }))
+        self.in_units(&mut scaled, |entry, unit| entry / unit);
+        Ok(scaled)
     }
+}
+
+fn full_fields() -> [Field<Scaled>; 2] {
+    [Scaled::noise(), Scaled::matrix()]
+}
+
+fn diagonal_fields() -> [Field<ScaledDiagonal>; 2] {
+    [ScaledDiagonal::noise(), ScaledDiagonal::variances()]
+}
+
+fn drive<S>(
+    stage: S,
+    [noise, matrix]: [Field<S::First>; 2],
+    scaled: Gaussians<'static>,
+) -> Result<Driver<'static, S::Output>>
+where
+    S: Stage<First: Sync, Second = Nothing, Setting = S> + Copy + Sync + 'static,
+{
+    let d = scaled.dim();
+    let backend = Backend::new(d)?;
+    let layout = Layout::new(backend);
+    let routine = Routine::new::<S>(backend);
+    let nanoseconds = 50.0 + 5.0 * d as f64 * scaled.form().matrix_len(d) as f64;
+    Ok(Driver::new(layout, scaled.len(), nanoseconds, move |items, out| {
+        let mut block = Blocks::unset(layout.width, layout);
+        for lane in 0..layout.width {
+            let item = (items.start + lane).min(items.end - 1);
+            block.lane_mut(lane).put(noise, scaled.mean(item));
+            block.lane_mut(lane).put(matrix, scaled.matrix(item));
+        }
+        routine.once(block.first_block(), Source::NONE, stage, out);
+        Ok(())
+    }))
 }
 
 fn places(flags: &[bool], wanted: bool) -> impl Iterator<Item = usize> {
@@ -198,12 +225,19 @@ fn symmetric_copy(given: &Gaussians, diagonal: impl Fn(usize, f64) -> f64 + Sync
     }
     let d = given.dim();
     let mut copy = Gaussians::zeros(given.form(), d, given.len());
-    let step = task_len(5.0 + (d * d) as f64);
+    let size = given.form().matrix_len(d);
+    let step = task_len(5.0 + size as f64);
     for_each(ranges(given.len(), step).zip(copy.chunks_mut(step)), |(task, (means, matrices))| {
-        for (index, (mean, out)) in task.zip(means.chunks_mut(d).zip(matrices.chunks_mut(d * d))) {
+        for (index, (mean, out)) in task.zip(means.chunks_mut(d).zip(matrices.chunks_mut(size))) {
             mean.copy_from_slice(given.mean(index));
-            symmetrize(given.matrix(index), d, out);
-            out.iter_mut().step_by(d + 1).enumerate().for_each(|(axis, entry)| *entry = diagonal(axis, *entry));
+            let stride = if given.form() == Form::Diagonal {
+                out.copy_from_slice(given.matrix(index));
+                1
+            } else {
+                symmetrize(given.matrix(index), d, out);
+                d + 1
+            };
+            out.iter_mut().step_by(stride).enumerate().for_each(|(axis, entry)| *entry = diagonal(axis, *entry));
         }
         Ok(())
     })?;

@@ -54,6 +54,9 @@ fn implied(gaussians: &Gaussians, axis: usize, scales: &[Option<f64>]) -> Option
     }
     let d = gaussians.dim();
     let needed = |index: usize| {
+        if gaussians.form() == Form::Diagonal {
+            return gaussians.diagonal(index, axis).abs();
+        }
         let row = &gaussians.matrix(index)[axis * d..][..d];
         let explained: f64 = row.iter().zip(scales).filter_map(|(entry, &scale)| Some(entry / scale? * entry)).sum();
         explained.max(row[axis].abs())

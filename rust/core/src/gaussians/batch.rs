@@ -42,7 +42,7 @@ impl<'a> Gaussians<'a> {
         Self::with_form(Form::Covariance, dim, means, covariances)
     }
 
-    /// As [`new`](Self::new), from precisions or factors.
+    /// As [`new`](Self::new), from precisions, factors or variances.
     pub fn with_form(
         form: Form,
         dim: usize,
@@ -51,7 +51,7 @@ impl<'a> Gaussians<'a> {
     ) -> Result<Self> {
         let (means, matrices) = (means.into(), matrices.into());
         require!(dim > 0, "the dimension must be at least 1");
-        let (mean_count, matrix_count) = (means.len() / dim, matrices.len() / dim / dim);
+        let (mean_count, matrix_count) = (means.len() / dim, matrices.len() / form.matrix_len(dim));
         let len = if mean_count == 1 { matrix_count } else { mean_count };
         Self::broadcast(form, dim, (means, &[mean_count]), (matrices, &[matrix_count]), &[len])
     }
@@ -69,7 +69,7 @@ impl<'a> Gaussians<'a> {
         require!(dim > 0, "the dimension must be at least 1");
         let size = |shape: &[usize], item: usize| shape.iter().fold(item, |size, &extent| size.saturating_mul(extent));
         require!(
-            means.len() == size(mean_shape, dim) && matrices.len() == size(matrix_shape, dim.saturating_mul(dim)),
+            means.len() == size(mean_shape, dim) && matrices.len() == size(matrix_shape, form.matrix_len(dim)),
             "expected whole means and matrices of dimension {dim}, not {} and {} values",
             means.len(),
             matrices.len()
@@ -89,15 +89,13 @@ impl<'a> Gaussians<'a> {
         })
     }
 
-    /// From `n × dim` means and `n × dim` variances.
-    pub fn from_diagonal(dim: usize, means: impl Into<Cow<'a, [f64]>>, variances: &[f64]) -> Result<Self> {
-        Runtime::new().run(|| {
-            let mut covariances = memory::zeros(variances.len().saturating_mul(dim));
-            for (k, (row, &variance)) in covariances.chunks_mut(dim.max(1)).zip(variances).enumerate() {
-                row[k % dim] = variance;
-            }
-            Self::new(dim, means, covariances)
-        })
+    /// From `n × dim` means and `n × dim` variances, which are kept as they are.
+    pub fn from_diagonal(
+        dim: usize,
+        means: impl Into<Cow<'a, [f64]>>,
+        variances: impl Into<Cow<'a, [f64]>>,
+    ) -> Result<Self> {
+        Self::with_form(Form::Diagonal, dim, means, variances)
     }
 
     /// Says that the matrices were held in a narrower type, by whose precision they are then judged. Factors ignore it,
@@ -149,19 +147,27 @@ impl<'a> Gaussians<'a> {
         &self.means[self.mean_broadcast.source(index) * self.dim..][..self.dim]
     }
 
-    /// The row-major matrix of a Gaussian, as it was given. Panics if the index is out of range.
+    /// The row-major matrix of a Gaussian, or its variances, as given. Panics if the index is out of range.
     #[inline]
     pub fn matrix(&self, index: usize) -> &[f64] {
         assert!(index < self.len);
-        let size = self.dim * self.dim;
+        let size = self.form.matrix_len(self.dim);
         &self.matrices[self.matrix_broadcast.source(index) * size..][..size]
     }
 
     /// An entry on the diagonal of the matrix, or of its square if it is a factor.
     #[inline]
     pub(crate) fn diagonal(&self, index: usize, axis: usize) -> f64 {
+        if self.form == Form::Diagonal {
+            return self.matrix(index)[axis];
+        }
         let row = &self.matrix(index)[axis * self.dim..][..self.dim];
         if self.form.is_factor() { row.iter().map(|entry| entry * entry).sum() } else { row[axis] }
+    }
+
+    /// Whether several Gaussians share one full matrix.
+    pub(crate) fn is_tied(&self) -> bool {
+        self.len > 1 && self.form != Form::Diagonal && self.matrices.len() == self.form.matrix_len(self.dim)
     }
 
     /// A copy of the chosen Gaussians.
@@ -253,7 +259,7 @@ impl<'a> Deref for Argument<'a> {
 impl Gaussians<'static> {
     pub(crate) fn zeros(form: Form, dim: usize, len: usize) -> Self {
         let means = memory::zeros(len.saturating_mul(dim)).into();
-        let matrices = memory::zeros(len.saturating_mul(dim).saturating_mul(dim)).into();
+        let matrices = memory::zeros(len.saturating_mul(form.matrix_len(dim))).into();
         Self {
             dim,
             len,
@@ -274,7 +280,7 @@ impl Gaussians<'static> {
     }
 
     pub(crate) fn matrix_mut(&mut self, index: usize) -> &mut [f64] {
-        let size = self.dim * self.dim;
+        let size = self.form.matrix_len(self.dim);
         &mut self.parts_mut().1[index * size..][..size]
     }
 
@@ -285,7 +291,8 @@ impl Gaussians<'static> {
     /// The means and matrices of `count` Gaussians at a time.
     pub(crate) fn chunks_mut(&mut self, count: usize) -> impl ExactSizeIterator<Item = (&mut [f64], &mut [f64])> {
         let dim = self.dim;
+        let size = self.form.matrix_len(dim);
         let (means, matrices) = self.parts_mut();
-        means.chunks_mut(count * dim).zip(matrices.chunks_mut(count * dim * dim))
+        means.chunks_mut(count * dim).zip(matrices.chunks_mut(count * size))
     }
 }

@@ -3,14 +3,16 @@
 
 use super::bounds::{Evidence, LowerBound, Reach, Region, each_axis, screen_then_measure};
 use super::frame::Canonical;
-use super::measure::{Formula, TOLERANCE};
+use super::measure::{DiagonalFormula, Formula, TOLERANCE};
 use crate::linalg::{Matrix, ROUNDING, Vector, View, eliminate, gram, invert_lower, product, sum};
-use crate::prepared::Normal;
+use crate::prepared::{DiagonalNormal, Normal};
 use crate::simd::{Dim, Elementary, Mask, Real, simd};
 use crate::stage::In;
 
 /// This many ratios of pivots are multiplied before a logarithm is taken.
 const PIVOTS_PER_LOG: usize = 16;
+/// And this many coordinates of a diagonal pair, whose deviations may then differ by a factor of 1e4 each.
+const AXES_PER_LOG: usize = 64;
 /// The pivots show Σ Sᵢᵢ(S⁻¹)ᵢᵢ well while they are mild. Two small ones can hide as much as their product.
 const PIVOTS_TELL_UP_TO: f64 = 200.0;
 
@@ -112,6 +114,41 @@ fn of_near_pair<V: Real, D: Dim>(a: In<Normal, V, D>, b: In<Normal, V, D>) -> V 
     // S is at least ½I, so its size bounds its conditioning.
     let conditioning = sum(0..a.d.get(), |i| squares[i]) + 1.0;
     distance.only_if(((cancelled + distance) * conditioning * (4.0 * ROUNDING / TOLERANCE)).le(distance))
+}
+
+/// Each coordinate has the affinity √c·exp(−δ²/4(σ₀² + σ₁²)), with c = 2σ₀σ₁/(σ₀² + σ₁²). A logarithm is taken after
+/// every `per_log` of them, and is NaN if their product has underflowed.
+#[simd]
+fn of_axes<V: Real, D: Dim>(a: In<DiagonalNormal, V, D>, b: In<DiagonalNormal, V, D>, per_log: usize) -> V {
+    let (mut means, mut shapes) = (V::zero(), V::zero());
+    let mut axes = a.axes(b);
+    while axes.len() > 0 {
+        // The shortfall is 1 − Πc, as a sum in which nothing cancels.
+        let (mut product, mut shortfall) = (V::one(), V::zero());
+        for _ in 0..per_log {
+            let Some(axis) = axes.next() else { break };
+            let reciprocal = axis.first.square().add_product(axis.second, axis.second).recip();
+            means = means.add_product(axis.offset * reciprocal, axis.offset);
+            shortfall = shortfall.add_product(product, (axis.second - axis.first).square() * reciprocal);
+            product *= axis.first * axis.second * (reciprocal + reciprocal);
+        }
+        shapes += (shortfall / product).ln_1p();
+    }
+    means * 0.25 + shapes * 0.5
+}
+
+impl DiagonalFormula for Fast {
+    #[inline(always)]
+    fn on_axes<V: Real, D: Dim>(a: In<DiagonalNormal, V, D>, b: In<DiagonalNormal, V, D>) -> V {
+        of_axes(a, b, AXES_PER_LOG)
+    }
+}
+
+impl DiagonalFormula for Careful {
+    #[inline(always)]
+    fn on_axes<V: Real, D: Dim>(a: In<DiagonalNormal, V, D>, b: In<DiagonalNormal, V, D>) -> V {
+        of_axes(a, b, 1)
+    }
 }
 
 #[inline(always)]

@@ -4,7 +4,7 @@ use super::affinity::{Careful, Fast, Lower};
 use super::bounds::Bounds;
 use super::calvo_oller;
 use super::definition::Definition;
-use super::measure::{Measure, Stages};
+use super::measure::{DiagonalMeasure, Measure, Stages};
 use crate::prepared::Needs;
 
 pub(super) static DEFINITION: Definition = Definition {
@@ -15,6 +15,11 @@ pub(super) static DEFINITION: Definition = Definition {
         wide_at: None,
         product: None,
         iteration: None,
+        diagonal: Some(DiagonalMeasure {
+            stages: Stages::checked_on_axes::<Fast, Careful>,
+            nanoseconds_per_axis: 0.2,
+            product: None,
+        }),
     },
     symmetric_form: None,
     triangle_inequality: false,

@@ -6,8 +6,8 @@ use super::bounds::{ABSOLUTE_ROUNDING, Bounds, Evidence, LowerBound, Reach, Regi
 use super::cone::{self, Decomposed, Spectral, careful_logs, hyperbolic, squared_length};
 use super::definition::{Averaging, Definition};
 use super::gradient::Gradient;
-use super::measure::{Formula, Measure, Stages};
-use crate::prepared::{Needs, Normal};
+use super::measure::{DiagonalFormula, DiagonalMeasure, Formula, Measure, Stages};
+use crate::prepared::{DiagonalNormal, Needs, Normal};
 use crate::simd::{Dim, Elementary, Real, simd};
 use crate::stage::{In, Out, Routine, Stage};
 
@@ -19,6 +19,11 @@ pub(super) static DEFINITION: Definition = Definition {
         wide_at: Some(2..=3),
         product: None,
         iteration: None,
+        diagonal: Some(DiagonalMeasure {
+            stages: Stages::whole_on_axes::<Careful>,
+            nanoseconds_per_axis: 5.0,
+            product: None,
+        }),
     },
     symmetric_form: None,
     triangle_inequality: true,
@@ -59,6 +64,13 @@ impl Formula for Careful {
     #[inline(always)]
     fn value<V: Real, D: Dim>(a: In<Normal, V, D>, b: In<Normal, V, D>) -> V {
         (careful_logs(a, b, a.d.get() + 1).squares * 0.5).sqrt()
+    }
+}
+
+impl DiagonalFormula for Careful {
+    #[simd]
+    fn on_axes<V: Real, D: Dim>(a: In<DiagonalNormal, V, D>, b: In<DiagonalNormal, V, D>) -> V {
+        (cone::squared_length_on_axes(a, b) * 0.5).sqrt()
     }
 }
 

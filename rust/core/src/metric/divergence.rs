@@ -1,8 +1,8 @@
 //! What the Kullback-Leibler and Jeffreys divergences share.
 
-use super::product::{Factors, Features, Reference, Side};
+use super::product::{Factors, Features, Reference, Side, growth_of_rounding};
 use crate::linalg::{Matrix, Vector, gram, sum};
-use crate::prepared::Normal;
+use crate::prepared::{DiagonalNormal, Normal};
 use crate::simd::{Dim, Real, simd};
 use crate::stage::{In, Out, Routine, Stage, triangle};
 
@@ -21,6 +21,7 @@ impl<const SYMMETRIC: bool> Embedded<SYMMETRIC> {
     pub const FACTORS: Factors = Factors {
         count: |d| if SYMMETRIC { 2 * triangle(d + 1) } else { triangle(d + 1) + 1 },
         features: Routine::new::<Self>,
+        is_square: false,
     };
 }
 
@@ -73,7 +74,7 @@ fn write_moments<V: Real, D: Dim>(normal: In<Normal, V, D>, reference: In<Refere
     sum(
         0..n,
         #[inline(always)]
-        |i| normal.factor().row_norm_squared(i).add_product(mean[i], mean[i]) * reference.per_deviation()[i].square(),
+        |i| normal.factor().row_norm_squared(i).add_product(mean[i], mean[i]) / reference.deviation()[i].square(),
     )
 }
 
@@ -96,5 +97,68 @@ fn write_precisions<V: Real, D: Dim>(
         out[triangle(n) + i] = -natural[i];
     }
     out[triangle(n) + n] = (whitened.norm_squared() - n as f64) * 0.5 + half_log_det;
-    sum(0..n, |i| precision[(i, i)] / reference.per_deviation()[i].square())
+    sum(0..n, |i| precision[(i, i)] * reference.deviation()[i].square())
+}
+
+/// As [`Embedded`], without the entries that are zero for diagonal normals.
+pub(super) struct EmbeddedAxes<const SYMMETRIC: bool>;
+
+impl<const SYMMETRIC: bool> EmbeddedAxes<SYMMETRIC> {
+    pub const FACTORS: Factors<DiagonalNormal> = Factors {
+        count: |d| if SYMMETRIC { 2 * (2 * d + 1) } else { 2 * d + 2 },
+        features: Routine::new::<Self>,
+        is_square: false,
+    };
+}
+
+impl<const SYMMETRIC: bool> Stage for EmbeddedAxes<SYMMETRIC> {
+    type First = DiagonalNormal;
+    type Second = Reference;
+    type Output = Features;
+    type Setting = Side;
+    const FIXED_UP_TO: usize = 0;
+
+    #[simd]
+    fn run<V: Real, D: Dim>(
+        normal: In<DiagonalNormal, V, D>,
+        reference: In<Reference, V, D>,
+        side: Side,
+        mut out: Out<Features, V, D>,
+    ) {
+        let n = normal.d.get();
+        let half_log_det = if SYMMETRIC { V::zero() } else { normal.half_log_det() };
+        let (has_moments, has_precisions) = (SYMMETRIC || side == Side::First, SYMMETRIC || side == Side::Second);
+        let (own, other) = out.values().split_at_mut(2 * n + 1);
+        if !SYMMETRIC {
+            other[0] = if side == Side::First { -half_log_det } else { V::one() };
+        }
+        let (moments, precisions) = if side == Side::First { (own, other) } else { (other, own) };
+        let [mut extent, mut sharpness, mut whitened] = [V::zero(); 3];
+        for i in 0..n {
+            let mean = normal.mean()[i] - reference.mean()[i];
+            let variance = normal.deviations()[i].square();
+            let second_moment = variance.add_product(mean, mean);
+            let unit = reference.deviation()[i].square();
+            extent += (second_moment / unit).square();
+            if has_moments {
+                (moments[i], moments[n + i]) = (second_moment, mean);
+            }
+            if has_precisions {
+                let precision = variance.recip();
+                (precisions[i], precisions[n + i]) = (precision * 0.5, -mean * precision);
+                whitened = whitened.add_product(mean * precision, mean);
+                sharpness += (precision * unit).square();
+            }
+        }
+        if has_moments {
+            moments[2 * n] = V::one();
+        }
+        if has_precisions {
+            precisions[2 * n] = (whitened - n as f64) * 0.5 + half_log_det;
+        }
+        // The terms of a pair add up to no more than the product of the norms.
+        *out.extent() = extent.sqrt() * growth_of_rounding(n);
+        *out.sharpness() = sharpness.sqrt();
+        *out.floor() = half_log_det.abs() * 2.0;
+    }
 }

@@ -5,9 +5,9 @@ use std::marker::PhantomData;
 use super::affinity::{Careful, Fast, Lower};
 use super::bounds::Bounds;
 use super::definition::{Definition, Ranking};
-use super::measure::{Formula, Measure, Stages};
+use super::measure::{DiagonalFormula, DiagonalMeasure, Formula, Measure, Stages};
 use super::{bhattacharyya, calvo_oller};
-use crate::prepared::{Needs, Normal};
+use crate::prepared::{DiagonalNormal, Needs, Normal};
 use crate::simd::{Dim, Elementary, Real};
 use crate::stage::{In, Nothing, Out, Routine, Stage, Value};
 
@@ -19,6 +19,11 @@ pub(super) static DEFINITION: Definition = Definition {
         wide_at: None,
         product: None,
         iteration: None,
+        diagonal: Some(DiagonalMeasure {
+            stages: Stages::checked_on_axes::<Hellinger<Fast>, Hellinger<Careful>>,
+            nanoseconds_per_axis: 0.2,
+            product: None,
+        }),
     },
     symmetric_form: None,
     triangle_inequality: true,
@@ -42,6 +47,13 @@ impl<F: Formula> Formula for Hellinger<F> {
     #[inline(always)]
     fn value<V: Real, D: Dim>(a: In<Normal, V, D>, b: In<Normal, V, D>) -> V {
         of_rank(F::value(a, b))
+    }
+}
+
+impl<F: DiagonalFormula> DiagonalFormula for Hellinger<F> {
+    #[inline(always)]
+    fn on_axes<V: Real, D: Dim>(a: In<DiagonalNormal, V, D>, b: In<DiagonalNormal, V, D>) -> V {
+        of_rank(F::on_axes(a, b))
     }
 }
 

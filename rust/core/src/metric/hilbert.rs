@@ -4,9 +4,9 @@ use super::bounds::{ABSOLUTE_ROUNDING, Bounds, Evidence, LowerBound, Reach, Regi
 use super::cone::{self, Decomposed, Spectral, careful_logs, extreme_eigenvalues, hyperbolic, nearest_trusted};
 use super::definition::Definition;
 use super::gradient::Gradient;
-use super::measure::{Formula, Measure, Stages};
+use super::measure::{DiagonalFormula, DiagonalMeasure, Formula, Measure, Stages};
 use crate::linalg::{Vector, sum};
-use crate::prepared::{Needs, Normal};
+use crate::prepared::{DiagonalNormal, Needs, Normal};
 use crate::simd::{Dim, Elementary, Real, simd};
 use crate::stage::{In, Out, Routine, Stage};
 
@@ -18,6 +18,11 @@ pub(super) static DEFINITION: Definition = Definition {
         wide_at: Some(2..=4),
         product: None,
         iteration: None,
+        diagonal: Some(DiagonalMeasure {
+            stages: Stages::whole_on_axes::<Careful>,
+            nanoseconds_per_axis: 2.0,
+            product: None,
+        }),
     },
     symmetric_form: None,
     triangle_inequality: true,
@@ -58,6 +63,14 @@ impl Formula for Careful {
     fn value<V: Real, D: Dim>(a: In<Normal, V, D>, b: In<Normal, V, D>) -> V {
         let logs = careful_logs(a, b, a.d.get() + 1);
         logs.high - logs.low
+    }
+}
+
+impl DiagonalFormula for Careful {
+    #[simd]
+    fn on_axes<V: Real, D: Dim>(a: In<DiagonalNormal, V, D>, b: In<DiagonalNormal, V, D>) -> V {
+        // The reversed pair's λmax is 1/λmin.
+        cone::largest_excess(a, b).ln_1p() + cone::largest_excess(b, a).ln_1p()
     }
 }
 

@@ -3,10 +3,10 @@
 use super::bounds::{Bounds, Evidence, LowerBound, Reach, Region, screen_then_measure};
 use super::calvo_oller;
 use super::definition::Definition;
-use super::divergence::{Embedded, factor_change};
-use super::measure::{Formula, Measure, Stages};
+use super::divergence::{Embedded, EmbeddedAxes, factor_change};
+use super::measure::{DiagonalFormula, DiagonalMeasure, Formula, Measure, Stages};
 use crate::linalg::{product, sum};
-use crate::prepared::{Needs, Normal};
+use crate::prepared::{DiagonalNormal, Needs, Normal};
 use crate::simd::{Dim, Real, simd};
 use crate::stage::{In, Routine};
 
@@ -18,6 +18,11 @@ pub(super) static DEFINITION: Definition = Definition {
         wide_at: None,
         product: Some(Embedded::<true>::FACTORS),
         iteration: None,
+        diagonal: Some(DiagonalMeasure {
+            stages: Stages::whole_on_axes::<Jeffreys>,
+            nanoseconds_per_axis: 0.2,
+            product: Some(EmbeddedAxes::<true>::FACTORS),
+        }),
     },
     symmetric_form: None,
     triangle_inequality: false,
@@ -51,6 +56,20 @@ impl Formula for Jeffreys {
     #[inline(always)]
     fn value<V: Real, D: Dim>(a: In<Normal, V, D>, b: In<Normal, V, D>) -> V {
         jeffreys(a, b)
+    }
+}
+
+impl DiagonalFormula for Jeffreys {
+    #[simd]
+    fn on_axes<V: Real, D: Dim>(a: In<DiagonalNormal, V, D>, b: In<DiagonalNormal, V, D>) -> V {
+        let mut total = V::zero();
+        for axis in a.axes(b) {
+            // (s − 1/s)² + m² + m²/s², with each ratio taken before anything is squared.
+            let (per_first, per_second) = (axis.first.recip(), axis.second.recip());
+            let shape = (axis.second - axis.first) * (per_first + per_second);
+            total += shape.square() + (axis.offset * per_first).square() + (axis.offset * per_second).square();
+        }
+        total * 0.5
     }
 }
 

@@ -5,11 +5,11 @@ use std::f64::consts::SQRT_2;
 use super::bounds::{Bounds, Evidence, LowerBound, Reach, Region, screen_then_measure};
 use super::calvo_oller;
 use super::definition::{Averaging, Definition};
-use super::divergence::{Embedded, factor_change};
+use super::divergence::{Embedded, EmbeddedAxes, factor_change};
 use super::gradient::Gradient;
-use super::measure::{Formula, Measure, Stages, TOLERANCE};
+use super::measure::{DiagonalFormula, DiagonalMeasure, Formula, Measure, Stages, TOLERANCE};
 use crate::linalg::{Matrix, ROUNDING, Vector, gram_of_product, product, sum};
-use crate::prepared::{Needs, Normal};
+use crate::prepared::{AxisPair, DiagonalNormal, Needs, Normal};
 use crate::simd::{Dim, Elementary, Mask, Real, simd};
 use crate::stage::{In, Out, Routine, Stage};
 
@@ -21,6 +21,11 @@ pub(super) static DEFINITION: Definition = Definition {
         wide_at: None,
         product: Some(Embedded::<false>::FACTORS),
         iteration: None,
+        diagonal: Some(DiagonalMeasure {
+            stages: Stages::checked_on_axes::<Fast, Careful>,
+            nanoseconds_per_axis: 0.2,
+            product: Some(EmbeddedAxes::<false>::FACTORS),
+        }),
     },
     symmetric_form: Some("jeffreys"),
     triangle_inequality: false,
@@ -42,6 +47,14 @@ fn kl_quadratic<V: Real, D: Dim>(a: In<Normal, V, D>, b: In<Normal, V, D>) -> (V
     ((f.lower().norm_squared() + b.inverse().apply(&a.offset(b)).norm_squared()) * 0.5, f)
 }
 
+/// The same for one coordinate of a diagonal pair.
+#[inline(always)]
+fn axis_quadratic<V: Real>(axis: AxisPair<V>) -> (V, V) {
+    let per_second = axis.second.recip();
+    let f = (axis.first - axis.second) * per_second;
+    (f.mul_add(f, (axis.offset * per_second).square()) * 0.5, f)
+}
+
 struct Fast;
 
 impl Formula for Fast {
@@ -51,12 +64,38 @@ impl Formula for Fast {
     fn value<V: Real, D: Dim>(a: In<Normal, V, D>, b: In<Normal, V, D>) -> V {
         let (quadratic, f) = kl_quadratic(a, b);
         let kl = quadratic + sum(0..a.d.get(), |i| f[(i, i)]) + (b.half_log_det() - a.half_log_det());
-        kl.only_if(((a.half_log_det().abs() + 4.0 * a.d.get() as f64) * (4.0 * ROUNDING / TOLERANCE)).le(kl))
+        trusted(kl, a.half_log_det(), a.d.get())
     }
+}
+
+impl DiagonalFormula for Fast {
+    #[simd]
+    fn on_axes<V: Real, D: Dim>(a: In<DiagonalNormal, V, D>, b: In<DiagonalNormal, V, D>) -> V {
+        let mut total = V::zero();
+        for axis in a.axes(b) {
+            let (quadratic, f) = axis_quadratic(axis);
+            total += quadratic + f;
+        }
+        let kl = total + (b.half_log_det() - a.half_log_det());
+        trusted(kl, a.half_log_det(), a.d.get())
+    }
+}
+
+/// The logarithms cancel against the rest for close pairs.
+#[inline(always)]
+fn trusted<V: Real>(kl: V, half_log_det: V, dim: usize) -> V {
+    kl.only_if(((half_log_det.abs() + 4.0 * dim as f64) * (4.0 * ROUNDING / TOLERANCE)).le(kl))
 }
 
 /// Below this, four terms of the series of x − log(1 + x) are good to 1e-12, and the difference itself is not.
 const SERIES_BELOW: f64 = 1e-3;
+
+/// x − log(1 + x), given 1 + x as the `ratio` that it is.
+#[inline(always)]
+fn excess_over_log<V: Real>(x: V, ratio: V) -> V {
+    let series = x.square() * (x * (x * (x * -0.2 + 0.25) - 1.0 / 3.0) + 0.5);
+    x.abs().lt(SERIES_BELOW).select(series, x - x.lt(-0.5).select(ratio.ln(), x.ln_1p()))
+}
 
 struct Careful;
 
@@ -69,14 +108,21 @@ impl Formula for Careful {
         let logs = Vector::from_fn(
             a.d,
             #[inline(always)]
-            |i| {
-                let x = f[(i, i)];
-                let ratio = a.factor()[(i, i)] * b.inverse()[(i, i)];
-                let series = x.square() * (x * (x * (x * -0.2 + 0.25) - 1.0 / 3.0) + 0.5);
-                x.abs().lt(SERIES_BELOW).select(series, x - x.lt(-0.5).select(ratio.ln(), x.ln_1p()))
-            },
+            |i| excess_over_log(f[(i, i)], a.factor()[(i, i)] * b.inverse()[(i, i)]),
         );
         quadratic + sum(0..a.d.get(), |i| logs[i])
+    }
+}
+
+impl DiagonalFormula for Careful {
+    #[simd]
+    fn on_axes<V: Real, D: Dim>(a: In<DiagonalNormal, V, D>, b: In<DiagonalNormal, V, D>) -> V {
+        let mut total = V::zero();
+        for axis in a.axes(b) {
+            let (quadratic, f) = axis_quadratic(axis);
+            total += quadratic + excess_over_log(f, axis.first / axis.second);
+        }
+        total
     }
 }
 

@@ -1,9 +1,10 @@
 //! How a number is computed for a pair of normals.
 
+use std::marker::PhantomData;
 use std::ops::RangeInclusive;
 
 use super::product::Factors;
-use crate::prepared::{Needs, Normal};
+use crate::prepared::{DiagonalNormal, Needs, Normal};
 use crate::simd::{Backend, Dim, Real};
 use crate::stage::{In, Nothing, Out, Routine, Stage, Value, record};
 
@@ -22,6 +23,15 @@ pub(crate) struct Measure {
     pub product: Option<Factors>,
     /// What has failed to converge when the last stage gives NaN. Otherwise the pair is beyond double precision.
     pub iteration: Option<&'static str>,
+    /// Without one, diagonal Gaussians are taken as full ones.
+    pub diagonal: Option<DiagonalMeasure>,
+}
+
+/// The same number between diagonal Gaussians, in O(d).
+pub(crate) struct DiagonalMeasure {
+    pub stages: fn(Backend) -> Stages<DiagonalNormal>,
+    pub nanoseconds_per_axis: f64,
+    pub product: Option<Factors<DiagonalNormal>>,
 }
 
 impl Measure {
@@ -31,19 +41,36 @@ impl Measure {
     }
 }
 
-pub(crate) type ValueRoutine = Routine<Normal, Normal, Value>;
+pub(crate) type ValueRoutine<R = Normal> = Routine<R, R, Value>;
 
-#[derive(Clone, Copy)]
-pub(crate) enum Stages {
+pub(crate) enum Stages<R = Normal> {
     /// One stage, whose word is final.
-    Whole(ValueRoutine),
+    Whole(ValueRoutine<R>),
     /// The fast stage estimates its own rounding error, and gives NaN where that is too large. Those pairs start again
     /// in the careful stage, whose back end is never wide.
-    Checked { fast: ValueRoutine, careful: ValueRoutine },
+    Checked { fast: ValueRoutine<R>, careful: ValueRoutine<R> },
     /// An iteration, whose slowest lanes pause and go on beside other slow ones.
-    Resumable { begin: Routine<Normal, Normal, Paused>, resumption: Resumption },
+    Resumable { begin: Routine<R, R, Paused>, resumption: Resumption },
     /// Each pair is summarised, by the careful stage where the fast one doubts itself, and then climbs a ladder.
-    Summarised { fast: SummaryRoutine, careful: SummaryRoutine, ladder: Ladder },
+    Summarised { fast: SummaryRoutine<R>, careful: SummaryRoutine<R>, ladder: Ladder },
+}
+
+impl<R> Clone for Stages<R> {
+    fn clone(&self) -> Self {
+        *self
+    }
+}
+
+impl<R> Copy for Stages<R> {}
+
+impl Stages<DiagonalNormal> {
+    pub fn whole_on_axes<F: DiagonalFormula>(backend: Backend) -> Self {
+        Self::Whole(Routine::new::<OnAxes<F>>(backend))
+    }
+
+    pub fn checked_on_axes<Fast: DiagonalFormula, Careful: DiagonalFormula>(backend: Backend) -> Self {
+        Self::Checked { fast: Routine::new::<OnAxes<Fast>>(backend), careful: Routine::new::<OnAxes<Careful>>(backend) }
+    }
 }
 
 impl Stages {
@@ -94,7 +121,7 @@ record! {
     }
 }
 
-pub(crate) type SummaryRoutine = Routine<Normal, Normal, Summary>;
+pub(crate) type SummaryRoutine<R = Normal> = Routine<R, R, Summary>;
 /// Its setting is the dimension of the pairs. It must be quick on a summary of zeros.
 pub(crate) type RungRoutine = Routine<Summary, Nothing, Attempt, usize>;
 
@@ -137,5 +164,30 @@ impl<F: Formula> Stage for F {
     #[inline(always)]
     fn run<V: Real, D: Dim>(a: In<Normal, V, D>, b: In<Normal, V, D>, (): (), mut out: Out<Value, V, D>) {
         *out.value() = F::value(a, b);
+    }
+}
+
+/// A [`Formula`] for diagonal normals.
+pub(crate) trait DiagonalFormula {
+    fn on_axes<V: Real, D: Dim>(a: In<DiagonalNormal, V, D>, b: In<DiagonalNormal, V, D>) -> V;
+}
+
+struct OnAxes<F>(PhantomData<F>);
+
+impl<F: DiagonalFormula> Stage for OnAxes<F> {
+    type First = DiagonalNormal;
+    type Second = DiagonalNormal;
+    type Output = Value;
+    type Setting = ();
+    const FIXED_UP_TO: usize = 0;
+
+    #[inline(always)]
+    fn run<V: Real, D: Dim>(
+        a: In<DiagonalNormal, V, D>,
+        b: In<DiagonalNormal, V, D>,
+        (): (),
+        mut out: Out<Value, V, D>,
+    ) {
+        *out.value() = F::on_axes(a, b);
     }
 }

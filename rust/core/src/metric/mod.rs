@@ -26,6 +26,7 @@ pub(crate) mod wasserstein;
 pub(crate) use definition::{Averaging, Definition};
 pub(crate) use gradient::{Gradient, GradientRoutine};
 pub(crate) use measure::{
-    Attempt, Ladder, Measure, Paused, Resumption, RungRoutine, Stages, Summary, SummaryRoutine, TOLERANCE, ValueRoutine,
+    Attempt, DiagonalMeasure, Ladder, Measure, Paused, Resumption, RungRoutine, Stages, Summary, SummaryRoutine,
+    TOLERANCE, ValueRoutine,
 };
 pub use table::Metric;

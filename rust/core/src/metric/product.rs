@@ -8,7 +8,7 @@ record! {
     /// Typical values of each coordinate. The features are relative to them, so that they cancel as little as may be.
     pub(crate) struct Reference {
         mean: Row,
-        per_deviation: Row,
+        deviation: Row,
     }
 }
 
@@ -30,8 +30,15 @@ pub(crate) enum Side {
     Second,
 }
 
-pub(crate) struct Factors {
+pub(crate) struct Factors<R = Normal> {
     /// How many features there are, given d.
     pub count: fn(usize) -> usize,
-    pub features: fn(Backend) -> Routine<Normal, Reference, Features, Side>,
+    pub features: fn(Backend) -> Routine<R, Reference, Features, Side>,
+    /// Whether the product is the square of the measure.
+    pub is_square: bool,
+}
+
+/// The rounding of a sum of d like terms is about this many times that of one of the size of the sum.
+pub(super) fn growth_of_rounding(dim: usize) -> f64 {
+    2.0 + (dim as f64).sqrt() / 4.0
 }

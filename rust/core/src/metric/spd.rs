@@ -34,7 +34,15 @@ impl Metric {
 }
 
 const fn measure(stages: fn(Backend) -> Stages) -> Measure {
-    Measure { needs: Needs::Inverse, stages, effort: |_| 1.5, wide_at: Some(2..=4), product: None, iteration: None }
+    Measure {
+        needs: Needs::Inverse,
+        stages,
+        effort: |_| 1.5,
+        wide_at: Some(2..=4),
+        product: None,
+        iteration: None,
+        diagonal: None,
+    }
 }
 
 struct Riemann;

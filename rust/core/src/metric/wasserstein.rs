@@ -4,9 +4,10 @@ use super::bounds::{Bounds, LowerBound, Reach, Region, each_axis, safe};
 use super::definition::{Averaging, Definition};
 use super::frame::{Sorted, sort_coordinates};
 use super::gradient::Gradient;
-use super::measure::{Formula, Measure, Stages, TOLERANCE};
+use super::measure::{DiagonalFormula, DiagonalMeasure, Formula, Measure, Stages, TOLERANCE};
+use super::product::{Factors, Features, Reference, Side, growth_of_rounding};
 use crate::linalg::{Matrix, NuclearNorm, ROUNDING, Svd, Vector, View, dense_nuclear_norm, nuclear_norm, product, sum};
-use crate::prepared::{Needs, Normal};
+use crate::prepared::{DiagonalNormal, Needs, Normal};
 use crate::simd::{Dim, Elementary, Mask, Real, inlined_closure, simd};
 use crate::stage::{In, Out, Routine, Stage};
 
@@ -18,6 +19,11 @@ pub(super) static DEFINITION: Definition = Definition {
         wide_at: Some(3..=3),
         product: None,
         iteration: None,
+        diagonal: Some(DiagonalMeasure {
+            stages: Stages::checked_on_axes::<Fast, Careful>,
+            nanoseconds_per_axis: 0.1,
+            product: Some(Factors { count: |d| 2 * d + 2, features: Routine::new::<Coordinates>, is_square: true }),
+        }),
     },
     symmetric_form: None,
     triangle_inequality: true,
@@ -158,6 +164,71 @@ impl Formula for Careful {
         });
         let shapes = same.select(V::zero(), sum(0..n, |i| rows[i]));
         (shapes + delta.map(|entry| entry * scale).norm_squared()).sqrt() / scale
+    }
+}
+
+/// Between diagonal normals it is the Euclidean distance of (μ, σ). This is its square, times that of `scale`.
+#[inline(always)]
+fn scaled_square<V: Real, D: Dim>(a: In<DiagonalNormal, V, D>, b: In<DiagonalNormal, V, D>, scale: V) -> V {
+    let (mut means, mut shapes) = (V::zero(), V::zero());
+    for axis in a.axes(b) {
+        let (offset, widening) = (axis.offset * scale, (axis.second - axis.first) * scale);
+        means = means.add_product(offset, offset);
+        shapes = shapes.add_product(widening, widening);
+    }
+    means + shapes
+}
+
+impl DiagonalFormula for Fast {
+    #[simd]
+    fn on_axes<V: Real, D: Dim>(a: In<DiagonalNormal, V, D>, b: In<DiagonalNormal, V, D>) -> V {
+        let square = scaled_square(a, b, V::one());
+        square.sqrt().only_if(square.gt(LEAST_SQUARE))
+    }
+}
+
+impl DiagonalFormula for Careful {
+    #[simd]
+    fn on_axes<V: Real, D: Dim>(a: In<DiagonalNormal, V, D>, b: In<DiagonalNormal, V, D>) -> V {
+        let mut size = V::zero();
+        for axis in a.axes(b) {
+            size = size.max(axis.offset.abs()).max((axis.second - axis.first).abs());
+        }
+        scaled_square(a, b, size.unit_scale()).sqrt() / size.unit_scale()
+    }
+}
+
+/// |x − y|² = (x, |x|², 1)·(−2y, 1, |y|²), for the coordinates (μ, σ) of diagonal normals.
+struct Coordinates;
+
+impl Stage for Coordinates {
+    type First = DiagonalNormal;
+    type Second = Reference;
+    type Output = Features;
+    type Setting = Side;
+    const FIXED_UP_TO: usize = 0;
+
+    #[simd]
+    fn run<V: Real, D: Dim>(
+        normal: In<DiagonalNormal, V, D>,
+        reference: In<Reference, V, D>,
+        side: Side,
+        mut out: Out<Features, V, D>,
+    ) {
+        let n = normal.d.get();
+        let factor = if side == Side::First { 1.0 } else { -2.0 };
+        let (coordinates, constants) = out.values().split_at_mut(2 * n);
+        let mut square = V::zero();
+        for i in 0..n {
+            let (mean, deviation) =
+                (normal.mean()[i] - reference.mean()[i], normal.deviations()[i] - reference.deviation()[i]);
+            square += mean.mul_add(mean, deviation.square());
+            (coordinates[i], coordinates[n + i]) = (mean * factor, deviation * factor);
+        }
+        constants.copy_from_slice(&if side == Side::First { [square, V::one()] } else { [V::one(), square] });
+        *out.extent() = square * growth_of_rounding(n);
+        *out.sharpness() = V::splat(0.5);
+        *out.floor() = V::splat(LEAST_SQUARE / ROUNDING);
     }
 }
 

@@ -5,14 +5,13 @@ use std::marker::PhantomData;
 
 use super::component::tabulate;
 use super::model::Mixture;
+use super::terms::{DiagonalTerm, MakeTerm, TermRecord, Terms, TiedTerm};
 use crate::error::require;
 use crate::linalg::Vector;
-use crate::prepared::Normal;
+use crate::prepared::{DiagonalNormal, Needs, Normal, Preparer, Set};
 use crate::runtime::checkpoint;
 use crate::simd::{Backend, Dim, Elementary, Mask, Pooled, Real, simd};
-use crate::stage::{
-    Blocks, Driver, In, Lane, Layout, Nothing, Out, Record, Routine, Source, Stage, Value, record, triangle,
-};
+use crate::stage::{Blocks, Driver, In, Layout, Nothing, Out, Routine, Rows, Source, Stage, Value, record};
 use crate::{Result, Runtime, memory};
 
 /// How many terms are found before they are summed.
@@ -21,95 +20,40 @@ const BATCH: usize = 64;
 const NEGLIGIBLE: f64 = 44.0;
 
 record! {
-    /// One term w·N(x; μ, LLᵀ) of a density.
-    pub(super) struct Term {
-        /// log(w / det L)
-        log_scale: Scalar,
-        mean: Row,
-        /// L⁻¹
-        inverse: Packed,
-    }
-}
-
-record! {
     struct Sample {
         coordinates: Row,
     }
 }
 
-/// From a normal and the logarithm of its weight.
-struct MakeTerm;
+struct LogDensity<'a, T>(PhantomData<&'a T>);
 
-impl Stage for MakeTerm {
-    type First = Normal;
-    type Second = Value;
-    type Output = Term;
-    type Setting = ();
-    const FIXED_UP_TO: usize = 0;
-
-    #[simd]
-    fn run<V: Real, D: Dim>(normal: In<Normal, V, D>, log_weight: In<Value, V, D>, (): (), mut out: Out<Term, V, D>) {
-        *out.log_scale() = log_weight.value() - normal.half_log_det();
-        out.mean().copy_from_slice(normal.mean());
-        for i in 0..normal.d.get() {
-            out.inverse()[triangle(i)..][..=i].copy_from_slice(&normal.inverse().row(i)[..=i]);
-        }
-    }
-}
-
-/// Overwrites `u` with L⁻¹(x − μ) for the [`Term`] at the start of `rows`, and returns the logarithm of the term, less
-/// its constant −(d/2) log 2π.
-#[inline(always)]
-pub(super) fn log_term<V: Real, D: Dim>(rows: &[f64], x: &[V], u: &mut Vector<V, D>) -> V {
-    let n = u.d.get();
-    let term = Lane::of_row(rows, n);
-    let (mean, inverse) = (term.slice(Term::mean()), term.slice(Term::inverse()));
-    for i in 0..n {
-        u[i] = x[i] - mean[i];
-    }
-    let mut square = V::zero();
-    for i in (0..n).rev() {
-        let entries = &inverse[triangle(i)..][..i + 1];
-        let mut total = u[i] * entries[i];
-        for (&offset, &entry) in u[..i].iter().zip(entries) {
-            total = total.add_product(offset, V::splat(entry));
-        }
-        u[i] = total;
-        square = square.add_product(total, total);
-    }
-    square.mul_add(V::splat(-0.5), V::splat(term.get(Term::log_scale())))
-}
-
-struct LogDensity<'a>(PhantomData<&'a ()>);
-
-impl<'a> Stage for LogDensity<'a> {
+impl<'a, T: TermRecord> Stage for LogDensity<'a, T> {
     type First = Sample;
     type Second = Nothing;
     type Output = Value;
-    /// Rows of [`Term`].
-    type Setting = &'a [f64];
-    const FIXED_UP_TO: usize = 6;
+    type Setting = Terms<'a>;
+    const FIXED_UP_TO: usize = T::FIXED_UP_TO;
 
     #[simd]
     fn run<V: Real, D: Dim>(
         sample: In<Sample, V, D>,
         _: In<Nothing, V, D>,
-        terms: &'a [f64],
+        terms: Terms<'a>,
         mut out: Out<Value, V, D>,
     ) {
         let d = sample.d;
         let x = sample.coordinates();
-        let row_len = Term::slots(Layout::in_rows(d.get()));
+        let row_len = T::slots(Layout::in_rows(d.get()));
         let mut u = Vector::zeros(d);
         let mut logs = Pooled::<V>::lanes(BATCH);
         let (mut top, mut total) = (V::splat(-f64::MAX), V::zero());
-        for (number, rows) in terms.chunks(BATCH * row_len).enumerate() {
+        for (number, rows) in terms.rows.chunks(BATCH * row_len).enumerate() {
             if number % 16 == 15 {
                 checkpoint();
             }
             let (earlier, logs) = (top, &mut logs[..rows.len() / row_len]);
             for (log, row) in logs.iter_mut().zip(rows.chunks_exact(row_len)) {
-                *log = log_term(row, x, &mut u);
+                *log = T::log(row, terms.shared_inverse, x, &mut u);
                 top = log.gt(top).select(*log, top);
             }
             total *= (earlier - top).exp();
@@ -144,24 +88,63 @@ impl Mixture<'_> {
     }
 
     pub(super) fn log_density(&self, points: &[f64], argument: &'static str) -> Result<Vec<f64>> {
-        let d = self.dim();
-        let terms = tabulate::<MakeTerm>(self, argument, |index| self.log_share(index))?;
-        let backend = Backend::new(d)?.in_lanes();
-        let layout = Layout::new(backend);
-        let routine = Routine::new::<LogDensity>(backend);
-        let driver = Driver::new(layout, points.len() / d, 10.0 + 0.03 * terms.values().len() as f64, |items, out| {
-            let points = &points[items.start * d..items.end * d];
-            let bad = points.iter().position(|x| !x.is_finite());
-            require!(bad.is_none(), "expected finite points, but point {} is not", items.start + bad.unwrap_or(0) / d);
-            let mut samples = Blocks::unset(items.len(), layout);
-            for (lane, point) in points.chunks(d).cycle().take(layout.width).enumerate() {
-                samples.lane_mut(lane).put(Sample::coordinates(), point);
+        let components = self.components.named(argument);
+        let preparer = Preparer::new(self.dim(), Needs::Inverse)?;
+        let layout = Layout::in_rows(self.dim());
+        if Set::is_compact(&components) {
+            match Set::new(&preparer, components, self.len(), |index| index)? {
+                Set::Diagonal(normals) => {
+                    let mut terms = Rows::zeros(self.len(), layout);
+                    for index in 0..self.len() {
+                        let (normal, mut term) = (normals.lane(index), terms.lane_mut(index));
+                        term.set(
+                            DiagonalTerm::log_scale(),
+                            self.log_share(index) - normal.get(DiagonalNormal::half_log_det()),
+                        );
+                        term.put(DiagonalTerm::mean(), components.mean(index));
+                        for (axis, scale) in term.slice_mut(DiagonalTerm::per_deviation()).iter_mut().enumerate() {
+                            *scale = normal.entry(DiagonalNormal::deviations(), axis).recip();
+                        }
+                    }
+                    return sum_terms(&terms, &[], points);
+                }
+                Set::Tied { shared, .. } => {
+                    let normal = shared.lane(0);
+                    let inverse = memory::collect(Normal::inverse().slots(shared.layout).map(|slot| normal.slot(slot)));
+                    let mut terms = Rows::zeros(self.len(), layout);
+                    for index in 0..self.len() {
+                        let mut term = terms.lane_mut(index);
+                        term.set(TiedTerm::log_scale(), self.log_share(index) - normal.get(Normal::half_log_det()));
+                        term.put(TiedTerm::mean(), components.mean(index));
+                    }
+                    return sum_terms(&terms, &inverse, points);
+                }
+                Set::Full(_) => {}
             }
-            routine.once(samples.first_block(), Source::NONE, terms.values(), out);
-            Ok(())
-        });
-        let mut logs = memory::zeros(driver.len());
-        driver.reporting().map([(Value::value(), &mut logs)])?;
-        Ok(logs)
+        }
+        sum_terms(&tabulate::<MakeTerm>(self, argument, |index| self.log_share(index))?, &[], points)
     }
+}
+
+fn sum_terms<T: TermRecord>(rows: &Rows<T>, shared_inverse: &[f64], points: &[f64]) -> Result<Vec<f64>> {
+    let d = rows.layout.dim;
+    let terms = Terms { rows: rows.values(), shared_inverse };
+    let backend = Backend::new(d)?.in_lanes();
+    let layout = Layout::new(backend);
+    let routine = Routine::new::<LogDensity<T>>(backend);
+    let nanoseconds = 10.0 + 0.03 * (rows.len * (rows.slots + shared_inverse.len())) as f64;
+    let driver = Driver::new(layout, points.len() / d, nanoseconds, |items, out| {
+        let points = &points[items.start * d..items.end * d];
+        let bad = points.iter().position(|x| !x.is_finite());
+        require!(bad.is_none(), "expected finite points, but point {} is not", items.start + bad.unwrap_or(0) / d);
+        let mut samples = Blocks::unset(items.len(), layout);
+        for (lane, point) in points.chunks(d).cycle().take(layout.width).enumerate() {
+            samples.lane_mut(lane).put(Sample::coordinates(), point);
+        }
+        routine.once(samples.first_block(), Source::NONE, terms, out);
+        Ok(())
+    });
+    let mut logs = memory::zeros(driver.len());
+    driver.reporting().map([(Value::value(), &mut logs)])?;
+    Ok(logs)
 }

@@ -2,7 +2,7 @@
 
 use std::marker::PhantomData;
 
-use super::density::{Term, log_term};
+use super::terms::{Term, log_term};
 use crate::Result;
 use crate::linalg::Vector;
 use crate::runtime::ranges;

@@ -19,6 +19,7 @@ mod refine;
 mod sample;
 mod simplified;
 mod simplify;
+mod terms;
 mod tree;
 
 pub use compare::{Estimate, KlOptions, mixture_ise, mixture_kl};

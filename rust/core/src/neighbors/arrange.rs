@@ -2,16 +2,15 @@
 //!
 //! Its coordinates are the means. Where those say little, the deviations and the distances to a few pivots join them.
 
-use crate::batch::{Evaluator, Kernel, Strip};
+use crate::batch::{Kernel, Measurer, Operands, Strip};
 use crate::cover::Cover;
 use crate::gaussians::Argument;
 use crate::kd_order::sort_into_cells;
 use crate::metric::Definition;
 use crate::metric::bounds::PIVOTS;
-use crate::prepared::Normal;
+use crate::prepared::{Preparer, Set};
 use crate::quantile::quantile;
 use crate::runtime::{for_each, map, ranges, task_len};
-use crate::stage::Blocks;
 use crate::{Error, Result, memory};
 
 /// The children of a node.
@@ -69,16 +68,15 @@ pub(super) fn order(
 }
 
 impl Arrangement {
-    pub fn new(kernel: &Kernel, metric: &'static Definition, data: Argument) -> Result<Self> {
-        let preparer = kernel.preparer;
+    pub fn new(preparer: &Preparer, metric: &'static Definition, data: Argument) -> Result<Self> {
         let (n, d) = (data.len(), data.dim());
         let has_units = metric.has_units;
         let mut deviations = memory::zeros::<f64>(n * d);
         let step = preparer.task_len(0.0);
         for_each(ranges(n, step).zip(deviations.chunks_mut(step * d)), |(part, out)| {
-            let prepared = preparer.paired(data, part)?;
+            let prepared = Set::new(preparer, data, part.len(), |k| part.start + k)?;
             for (index, out) in out.chunks_mut(d).enumerate() {
-                (0..d).for_each(|axis| out[axis] = prepared.lane(index).deviation(axis));
+                (0..d).for_each(|axis| out[axis] = prepared.deviation(index, axis));
             }
             Ok(())
         })?;
@@ -124,22 +122,24 @@ impl Arrangement {
 
 pub(super) struct Pivots {
     kernel: Kernel,
-    prepared: Blocks<Normal>,
+    prepared: Set,
 }
 
 impl Pivots {
     /// Farthest first, which puts them on the outside of the data.
     fn choose(metric: &'static Definition, sample: Argument) -> Result<Self> {
-        let Cover { kernel, centers, .. } = Cover::new(sample, metric)?.farthest_first(PIVOTS, 0)?;
-        Ok(Self { kernel, prepared: kernel.preparer.many(sample, PIVOTS, |k| centers[k])? })
+        let centers = Cover::new(sample, metric)?.farthest_first(PIVOTS, 0)?.centers;
+        // Queries of any form are measured against them.
+        let kernel = Kernel::new(&metric.value, Operands { dim: sample.dim(), diagonal: false })?;
+        Ok(Self { kernel, prepared: kernel.prepare_some(sample, PIVOTS, |k| centers[k])? })
     }
 
     /// The distances from each pivot, in turn, to the Gaussians `index(0..len)`.
-    pub fn measure(&self, gaussians: Argument, len: usize, index: impl Fn(usize) -> usize) -> Result<Vec<f64>> {
-        let columns = self.kernel.preparer.some(gaussians, len, &index)?;
+    pub fn measure(&self, gaussians: Argument, len: usize, index: impl Fn(usize) -> usize + Sync) -> Result<Vec<f64>> {
+        let columns = self.kernel.prepare_some(gaussians, len, &index)?;
         let mut distances = vec![0.0; PIVOTS * len];
         let mut strips: Vec<_> = Strip::rows(&mut distances, len).collect();
-        Evaluator::new(&self.kernel).fill(&self.prepared, &columns, false, &mut strips).map_err(|failure| {
+        Measurer::new(&self.kernel).fill(&self.prepared, &columns, false, &mut strips).map_err(|failure| {
             let name = gaussians.name;
             Error::out_of_range(format!(
                 "{name}[{}] is too far from the data for double precision",

@@ -5,16 +5,19 @@ use super::found::{Found, Wanted};
 use super::results::{Neighbors, Part, assemble};
 use super::search::Searcher;
 use super::tree::Tree;
-use crate::batch::{Grid, Kernel, Strip};
+use crate::batch::{Grid, Kernel, Operands, Strip};
 use crate::error::require;
 use crate::gaussians::Argument;
 use crate::metric::bounds::PIVOTS;
+use crate::prepared::Preparer;
 use crate::runtime::{advance, checkpoint, foresee, map, ranges, task_len};
 use crate::simd::Pooled;
-use crate::{Gaussians, Metric, Result, Runtime, memory};
+use crate::{Form, Gaussians, Metric, Result, Runtime, memory};
 
 /// Roughly what building the tree takes for each Gaussian, beside measuring it against the pivots.
 const BUILD_NANOSECONDS: f64 = 300.0;
+/// The bounds read full matrices. Beyond this dimension they cost more than they can spare a scan of diagonal ones.
+const DIAGONAL_TREE_UP_TO: usize = 24;
 
 /// The `k` nearest of `data` to each query, as [`NeighborIndex::query`] finds them.
 ///
@@ -36,10 +39,11 @@ pub fn nearest(
     queries.require_dim(data.dim())?;
     runtime.run(|| {
         let definition = metric.definition().ranked_by();
-        let kernel = Kernel::new(&definition.value, data.dim())?;
-        let build = BUILD_NANOSECONDS + PIVOTS as f64 * definition.pivots.value.nanoseconds(data.dim());
-        NeighborIndex::build(data, metric, queries.len() as f64 * Grid::nanoseconds(&kernel) > 10.0 * build)?
-            .query(queries, k, runtime)
+        let operands = Operands::of(queries, data);
+        let kernel = Kernel::new(&definition.value, operands)?;
+        let build = BUILD_NANOSECONDS + PIVOTS as f64 * Kernel::new(&definition.pivots.value, operands)?.nanoseconds();
+        let with_tree = queries.len() as f64 * Grid::nanoseconds(&kernel) > 10.0 * build;
+        NeighborIndex::build(data, metric, operands, with_tree)?.query(queries, k, runtime)
     })
 }
 
@@ -61,32 +65,31 @@ impl std::fmt::Debug for NeighborIndex {
 impl NeighborIndex {
     /// Builds the index, in O(n log n) time.
     pub fn new(data: &Gaussians, metric: Metric, runtime: &Runtime) -> Result<Self> {
-        runtime.run(|| Self::build(data, metric, true))
+        runtime.run(|| Self::build(data, metric, Operands::of(data, data), true))
     }
 
-    fn build(data: &Gaussians, metric: Metric, with_tree: bool) -> Result<Self> {
+    fn build(data: &Gaussians, metric: Metric, operands: Operands, with_tree: bool) -> Result<Self> {
         let data = data.named("data");
         let definition = metric.definition().ranked_by();
-        let kernel = Kernel::new(&definition.value, data.dim())?;
-        let screen = Kernel::screening(definition, data.dim())?;
-        memory::ensure_room(data.len().saturating_mul(kernel.preparer.slots()));
-        let (tree, prepared, order) = if with_tree && !data.is_empty() {
-            let (tree, prepared, order) = Tree::build(&kernel, definition, data)?;
+        let preparer = Preparer::new(data.dim(), definition.value.needs)?;
+        let tree_can_pay = !data.is_empty() && (data.form() != Form::Diagonal || data.dim() <= DIAGONAL_TREE_UP_TO);
+        let (tree, prepared, order) = if with_tree && tree_can_pay {
+            let (tree, prepared, order) = Tree::build(&preparer, definition, data)?;
             (Some(tree), prepared, order)
         } else {
-            (None, kernel.preparer.all(data)?, memory::collect(0..data.len()))
+            (None, Kernel::new(&definition.value, operands)?.prepare(data)?, memory::collect(0..data.len()))
         };
-        Ok(Self { metric, data: Data { metric: definition, kernel, screen, prepared, order }, tree })
+        Ok(Self { metric, data: Data { metric: definition, preparer, prepared, order }, tree })
     }
 
     /// The number of Gaussians.
     pub fn len(&self) -> usize {
-        self.data.prepared.len
+        self.data.prepared.len()
     }
 
     /// Whether there are none.
     pub fn is_empty(&self) -> bool {
-        self.data.prepared.len == 0
+        self.data.prepared.len() == 0
     }
 
     /// The `k` nearest Gaussians to each query.
@@ -110,40 +113,42 @@ impl NeighborIndex {
     }
 
     fn search(&self, queries: &Gaussians, wanted: Wanted) -> Result<Neighbors> {
-        queries.require_dim(self.data.kernel.dim())?;
+        queries.require_dim(self.data.preparer.layout.dim)?;
         foresee(queries.len());
         let queries = queries.named("queries");
-        let mut found = match self.plan(queries, wanted)? {
+        let kernel = self.data.kernel_for(&queries)?;
+        let mut found = match self.plan(&kernel, queries, wanted)? {
             Some((tree, nanoseconds)) => {
                 let order = tree.query_order(&queries)?;
                 let tasks = order.chunks(task_len(nanoseconds / 4.0));
-                let parts = map(tasks, |part| Ok(Searcher::new(&self.data, tree, wanted).run(queries, part)?.0))?;
+                let parts =
+                    map(tasks, |part| Ok(Searcher::new(&self.data, &kernel, tree, wanted).run(queries, part)?.0))?;
                 assemble(&parts, &order)
             }
-            None => assemble(&self.scan(queries, wanted)?, &memory::collect(0..queries.len())),
+            None => assemble(&self.scan(&kernel, queries, wanted)?, &memory::collect(0..queries.len())),
         };
         self.metric.convert_ranks(&mut found.distances)?;
         Ok(found)
     }
 
     /// The tree and what a query takes in it, if a few trial queries show that it beats a scan.
-    fn plan(&self, queries: Argument, wanted: Wanted) -> Result<Option<(&Tree, f64)>> {
+    fn plan(&self, kernel: &Kernel, queries: Argument, wanted: Wanted) -> Result<Option<(&Tree, f64)>> {
         let Some(tree) = &self.tree else { return Ok(None) };
-        let scan = self.len() as f64 * Grid::nanoseconds(&self.data.kernel);
+        let scan = self.len() as f64 * Grid::nanoseconds(kernel);
         let trials = (queries.len() / 64).min(16);
         if trials == 0 {
             return Ok(Some((tree, scan / 4.0 + 500.0)));
         }
         let sample: Vec<usize> = (0..trials).map(|k| (2 * k + 1) * queries.len() / (2 * trials)).collect();
-        let nanoseconds = Searcher::new(&self.data, tree, wanted).run(queries, &sample)?.1 / trials as f64;
+        let nanoseconds = Searcher::new(&self.data, kernel, tree, wanted).run(queries, &sample)?.1 / trials as f64;
         Ok((nanoseconds < scan).then_some((tree, nanoseconds)))
     }
 
-    fn scan(&self, queries: Argument, wanted: Wanted) -> Result<Vec<Part>> {
-        let rows = self.data.kernel.preparer.all(queries)?;
-        let grid = Grid::new(&self.data.kernel, &rows, &self.data.prepared)?;
+    fn scan(&self, kernel: &Kernel, queries: Argument, wanted: Wanted) -> Result<Vec<Part>> {
+        let rows = kernel.prepare(queries)?;
+        let grid = Grid::new(kernel, &rows, &self.data.prepared);
         let (height, width) = grid.tile_shape();
-        map(ranges(rows.len, height.max((rows.len / 16).min(8))), |band| {
+        map(ranges(rows.len(), height.max((rows.len() / 16).min(8))), |band| {
             let mut lists = vec![Found::new(wanted); band.len()];
             let mut tile = Pooled::doubles(band.len() * width.min(self.len()));
             for columns in ranges(self.len(), width) {

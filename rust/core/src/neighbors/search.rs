@@ -6,10 +6,10 @@ use super::found::{Found, Wanted};
 use super::results::Part;
 use super::tree::Tree;
 use crate::Result;
-use crate::batch::{Evaluator, Gatherer, Kernel, Outcome};
+use crate::batch::{Gatherer, Kernel, Measurer, Outcome, Reader};
 use crate::gaussians::Argument;
 use crate::metric::bounds::{PIVOTS, Reach, ToPivots};
-use crate::prepared::Normal;
+use crate::prepared::{Normal, Set};
 use crate::runtime::{advance, checkpoint};
 use crate::stage::{Blocks, Record, Routine, Source, Value};
 
@@ -23,8 +23,10 @@ struct Candidate {
 
 pub(super) struct Searcher<'a> {
     data: &'a Data,
+    kernel: &'a Kernel,
+    screen_nanoseconds: f64,
     tree: &'a Tree,
-    evaluator: Evaluator<'a>,
+    measurer: Measurer<'a>,
     found: Found,
     reach: Reach,
     branches: Vec<Candidate>,
@@ -51,39 +53,44 @@ fn bound_children<Q: Record, N: Record, T: Copy>(
 }
 
 impl<'a> Searcher<'a> {
-    pub fn new(data: &'a Data, tree: &'a Tree, wanted: Wanted) -> Self {
+    pub fn new(data: &'a Data, kernel: &'a Kernel, tree: &'a Tree, wanted: Wanted) -> Self {
         Self {
             data,
+            kernel,
+            screen_nanoseconds: 0.0,
             tree,
-            evaluator: Evaluator::new(&data.kernel),
+            measurer: Measurer::new(kernel),
             found: Found::new(wanted),
             reach: (data.metric.bounds.reach)(wanted.radius),
             branches: Vec::new(),
             waiting: Vec::new(),
             screened: 0,
             pairs: Vec::new(),
-            bounds: [FAN; 2].map(|len| Blocks::unset(len, data.prepared.layout)),
+            bounds: [FAN; 2].map(|len| Blocks::unset(len, data.preparer.layout)),
             nanoseconds: 0.0,
         }
     }
 
     /// The neighbours of the chosen queries, and roughly how long they took to find.
     pub fn run(mut self, queries: Argument, chosen: &[usize]) -> Result<(Part, f64)> {
-        let preparer = self.data.kernel.preparer;
+        let preparer = self.data.preparer;
         let len = chosen.len();
-        let prepared = preparer.some(queries, len, |k| chosen[k])?;
+        let prepared = self.kernel.prepare_some(queries, len, |k| chosen[k])?;
         let distances =
             self.tree.pivots.as_ref().map(|pivots| pivots.measure(queries, len, |k| chosen[k])).transpose()?;
-        let mut gatherer = Gatherer::for_any_stage(preparer.backend, preparer.needs);
+        let mut gatherer = Gatherer::new(preparer.backend, preparer.needs, Reader::AnyStage);
         let mut to_pivots = Blocks::unset(1, preparer.layout);
-        let mut screener = self.data.screen.as_ref().map(Evaluator::new);
+        let (full, _) = prepared.window(&preparer, 0..len);
+        let screen = self.kernel.screening(self.data.metric)?;
+        self.screen_nanoseconds = screen.as_ref().map_or(0.0, Kernel::gathered_nanoseconds);
+        let mut screener = screen.as_ref().map(Measurer::new);
         let mut part = Part::default();
         for k in 0..len {
             if let Some(distances) = &distances {
                 let own: [f64; PIVOTS] = std::array::from_fn(|pivot| distances[pivot * len + k]);
                 to_pivots.put_everywhere(ToPivots::distances(), &own);
             }
-            let repeated = gatherer.in_every_lane(&prepared, k);
+            let repeated = gatherer.in_every_lane(&full, k);
             let query = Query { set: &prepared, place: k, repeated, to_pivots: to_pivots.first_block() };
             self.answer(&query, screener.as_mut()).map_err(|failure| self.data.failed(&failure, chosen[k]))?;
             part.push(&mut self.found);
@@ -92,7 +99,7 @@ impl<'a> Searcher<'a> {
         Ok((part, self.nanoseconds))
     }
 
-    fn answer(&mut self, query: &Query, mut screener: Option<&mut Evaluator>) -> Outcome {
+    fn answer(&mut self, query: &Query, mut screener: Option<&mut Measurer>) -> Outcome {
         self.found.clear();
         self.reach = (self.data.metric.bounds.reach)(self.found.limit.0);
         self.branches.push(Candidate { bound: 0.0, level: self.tree.levels.len() as u32, place: 0 });
@@ -129,7 +136,7 @@ impl<'a> Searcher<'a> {
         let tree = self.tree;
         let height = node.level - 1;
         let level = &tree.levels[height as usize];
-        let d = self.data.kernel.dim() as f64;
+        let d = self.kernel.dim() as f64;
         let first = node.place * FAN;
         let count = FAN.min(level.first_index.len() - first);
         let radius = self.reach.radius;
@@ -144,7 +151,8 @@ impl<'a> Searcher<'a> {
         if height > 0 {
             bound_children(&tree.to_regions, (), query.repeated, &level.regions, node.place, bounds);
         } else {
-            bound_children(&tree.to_gaussians, self.reach, query.repeated, &self.data.prepared, node.place, bounds);
+            let (leaf, offset) = self.data.prepared.window(&self.data.preparer, first..first + count);
+            bound_children(&tree.to_gaussians, self.reach, query.repeated, &leaf, (first - offset) / FAN, bounds);
         }
         self.nanoseconds += 30.0 + 3.0 * d * d;
         let bounds = bounds.values_mut();
@@ -154,8 +162,10 @@ impl<'a> Searcher<'a> {
         let mut within =
             bounds[..count].iter().enumerate().fold(0_u32, |bits, (k, &bound)| bits | u32::from(bound <= radius) << k);
         if height == 0 && bounds[0].is_finite() {
-            self.nanoseconds +=
-                (self.data.metric.bounds.leaf_nanoseconds)(d, count as f64 * self.data.kernel.nanoseconds());
+            self.nanoseconds += (self.data.metric.bounds.leaf_nanoseconds)(
+                d,
+                count as f64 * self.data.metric.value.nanoseconds(self.kernel.dim()),
+            );
         }
         let list = if height > 0 { &mut self.branches } else { &mut self.waiting };
         let start = list.len();
@@ -171,7 +181,7 @@ impl<'a> Searcher<'a> {
     }
 
     /// Measures the most promising of the waiting Gaussians, and drops those that are then out of reach.
-    fn measure_best(&mut self, query: &Query, screener: Option<&mut Evaluator>) -> Outcome {
+    fn measure_best(&mut self, query: &Query, screener: Option<&mut Measurer>) -> Outcome {
         let data = self.data;
         let mut distances = [0.0; FAN];
         if let Some(screener) = screener.filter(|_| self.waiting.len() > FAN) {
@@ -183,7 +193,7 @@ impl<'a> Searcher<'a> {
                     .iter_mut()
                     .zip(distances)
                     .for_each(|(candidate, lower)| candidate.bound = candidate.bound.max(lower * (1.0 - 1e-6)));
-                self.nanoseconds += FAN as f64 * data.screen.as_ref().map_or(0.0, Kernel::gathered_nanoseconds);
+                self.nanoseconds += FAN as f64 * self.screen_nanoseconds;
             }
             self.drop_distant();
         }
@@ -194,8 +204,8 @@ impl<'a> Searcher<'a> {
         }
         self.pairs.clear();
         self.pairs.extend(self.waiting.drain(rest..).map(|candidate| (query.place, candidate.place)));
-        self.evaluator.pairs(query.set, &data.prepared, &self.pairs, &mut distances[..self.pairs.len()])?;
-        self.nanoseconds += FAN as f64 * data.kernel.gathered_nanoseconds();
+        self.measurer.pairs(query.set, &data.prepared, &self.pairs, &mut distances[..self.pairs.len()])?;
+        self.nanoseconds += FAN as f64 * self.kernel.gathered_nanoseconds();
         let limit = self.found.limit.0;
         self.pairs
             .iter()
@@ -217,7 +227,7 @@ impl<'a> Searcher<'a> {
 }
 
 struct Query<'a> {
-    set: &'a Blocks<Normal>,
+    set: &'a Set,
     place: usize,
     /// The query in every lane.
     repeated: Source<'a, Normal>,

@@ -1,11 +1,10 @@
 //! A k-d tree whose nodes have as many children as a vector has lanes, so that one call bounds them all.
 
 use super::arrange::{Arrangement, FAN, Pivots, order};
-use crate::batch::Kernel;
 use crate::gaussians::Argument;
 use crate::metric::Definition;
 use crate::metric::bounds::{PIVOTS, Reach, Region, Shell, ToPivots};
-use crate::prepared::Normal;
+use crate::prepared::{Normal, Preparer, Set};
 use crate::runtime::for_each;
 use crate::stage::{Blocks, Field, Layout, Record, Routine, Value};
 use crate::{Gaussians, Result, memory};
@@ -35,14 +34,10 @@ pub(super) struct Tree {
 
 impl Tree {
     /// The tree, the data prepared in its order, and that order.
-    pub fn build(
-        kernel: &Kernel,
-        metric: &'static Definition,
-        data: Argument,
-    ) -> Result<(Self, Blocks<Normal>, Vec<usize>)> {
-        let Arrangement { order, scales, pivots, to_pivots } = Arrangement::new(kernel, metric, data)?;
-        let prepared = kernel.preparer.many(data, data.len(), |k| order[k])?;
-        let layout = prepared.layout;
+    pub fn build(preparer: &Preparer, metric: &'static Definition, data: Argument) -> Result<(Self, Set, Vec<usize>)> {
+        let Arrangement { order, scales, pivots, to_pivots } = Arrangement::new(preparer, metric, data)?;
+        let prepared = Set::new(preparer, data, data.len(), |k| order[k])?;
+        let layout = preparer.layout;
         let regions = Encloser {
             layout,
             ranges: [
@@ -61,16 +56,15 @@ impl Tree {
         }];
         while let Some(below) = levels.last().filter(|level| level.first_index.len() > FAN) {
             let regions = match levels.len() {
-                1 => regions.around_points(data.len(), FAN, |k, axis| {
-                    [prepared.lane(k).entry(Normal::mean(), axis), prepared.lane(k).deviation(axis)]
-                })?,
+                1 => regions
+                    .around_points(data.len(), FAN, |k, axis| [prepared.mean(k, axis), prepared.deviation(k, axis)])?,
                 _ => regions.around_nodes(&below.regions)?,
             };
             let groups = below.first_index.chunks(FAN);
             let first_index = memory::collect(groups.map(|group| group.iter().copied().fold(usize::MAX, usize::min)));
             levels.push(Level { regions, shells: shells.around_nodes(&below.shells)?, first_index });
         }
-        let backend = kernel.preparer.backend;
+        let backend = preparer.backend;
         let tree = Self {
             levels,
             pivots,

@@ -33,7 +33,12 @@ fn rank_defect(gaussians: &Gaussians, index: usize) -> Defect {
     if gaussians.matrix(index).iter().all(|&entry| entry == 0.0) {
         return Defect::Zero;
     }
-    if !gaussians.form().is_factor() && semidefinite_root(gaussians, index).is_none() {
+    let indefinite = match gaussians.form() {
+        Form::Diagonal => gaussians.matrix(index).iter().any(|&variance| variance < 0.0),
+        Form::Covariance | Form::Precision => semidefinite_root(gaussians, index).is_none(),
+        Form::Cholesky | Form::Root => false,
+    };
+    if indefinite {
         return Defect::Indefinite;
     }
     match gaussians.rounding() {
@@ -49,7 +54,7 @@ pub(crate) fn surface_defect(gaussians: &Gaussians, index: usize) -> Option<Defe
     let below_diagonal = || (0..d).flat_map(|i| (0..i).map(move |j| (i, j)));
     let deviation = |i: usize| match form.is_factor() {
         true => matrix[i * d..][..d].iter().fold(0.0, |norm, entry| entry.hypot(norm)),
-        false => matrix[i * d + i].abs().sqrt(),
+        false => gaussians.diagonal(index, i).abs().sqrt(),
     };
     let asymmetric = |(i, j): (usize, usize)| {
         let (entry, mirrored) = (matrix[i * d + j], matrix[j * d + i]);
@@ -63,7 +68,7 @@ pub(crate) fn surface_defect(gaussians: &Gaussians, index: usize) -> Option<Defe
         Some(if form == Form::Root { Defect::NonFiniteRoot } else { Defect::NonFiniteMatrix })
     } else if form == Form::Cholesky && below_diagonal().any(|(i, j)| matrix[j * d + i] != 0.0) {
         Some(Defect::NotTriangular)
-    } else if !form.is_factor() && below_diagonal().any(asymmetric) {
+    } else if matches!(form, Form::Covariance | Form::Precision) && below_diagonal().any(asymmetric) {
         Some(Defect::Asymmetric)
     } else {
         (0..d).map(deviation).any(out_of_range).then_some(Defect::Magnitude)

@@ -3,13 +3,14 @@
 use std::ops::{DerefMut, Range};
 
 use super::diagnose::{report, semidefinite_root, surface_defect};
+use super::diagonal::{DiagonalNormal, DiagonalPoint, Expand, TakeRoots};
 use super::factorize::Factorize;
 use super::normal::{Needs, Normal, Point};
 use super::points::{factorizing_nanoseconds, put_points};
 use crate::gaussians::{Argument, Form, Gaussians, Rounding};
-use crate::runtime::{for_each, task_len};
+use crate::runtime::{for_each, ranges, task_len};
 use crate::simd::Backend;
-use crate::stage::{Blocks, Driver, Layout, Nothing, Routine, Source, Stage};
+use crate::stage::{Blocks, Driver, Field, Layout, Nothing, Record, Routine, Source, Stage};
 use crate::{Error, Result, memory};
 
 #[derive(Clone, Copy)]
@@ -44,7 +45,7 @@ impl Preparer {
         self.needs.slots(self.layout)
     }
 
-    fn unset(&self, len: usize) -> Blocks<Normal> {
+    pub(super) fn unset(&self, len: usize) -> Blocks<Normal> {
         Blocks::with_slots(len, self.layout, self.slots())
     }
 
@@ -55,6 +56,12 @@ impl Preparer {
         index: impl Fn(usize) -> usize,
         out: &mut Blocks<Normal, impl DerefMut<Target = [f64]>>,
     ) -> bool {
+        if gaussians.form() == Form::Diagonal {
+            let mut diagonal = Blocks::unset(out.len, self.layout);
+            let all_valid = self.fill_diagonal(gaussians, index, &mut diagonal);
+            self.expand(&diagonal, out);
+            return all_valid;
+        }
         let mut points = Blocks::unset(self.layout.width, self.layout);
         let setting = (gaussians.form(), gaussians.rounding(), self.needs);
         let mut all_valid = true;
@@ -67,6 +74,37 @@ impl Preparer {
             }
         }
         all_valid
+    }
+
+    /// The same for a diagonal batch, which stays so.
+    fn fill_diagonal(
+        &self,
+        gaussians: &Gaussians,
+        index: impl Fn(usize) -> usize,
+        out: &mut Blocks<DiagonalNormal, impl DerefMut<Target = [f64]>>,
+    ) -> bool {
+        let routine = Routine::new::<TakeRoots>(self.backend);
+        let mut points = Blocks::unset(self.layout.width, self.layout);
+        let mut all_valid = true;
+        for (lanes, mut block) in out.pieces(self.layout.width) {
+            for lane in 0..self.layout.width {
+                let index = index((lanes.start + lane).min(lanes.end - 1));
+                points.lane_mut(lane).put(DiagonalPoint::mean(), gaussians.mean(index));
+                points.lane_mut(lane).put(DiagonalPoint::variances(), gaussians.matrix(index));
+            }
+            all_valid &=
+                routine.once(points.first_block(), Source::NONE, (gaussians.rounding(), self.needs), &mut block);
+        }
+        all_valid
+    }
+
+    pub(super) fn expand(
+        &self,
+        diagonal: &Blocks<DiagonalNormal>,
+        out: &mut Blocks<Normal, impl DerefMut<Target = [f64]>>,
+    ) {
+        let (count, blocks) = (self.layout.blocks_for(diagonal.len), diagonal.covering(0..diagonal.len));
+        Routine::new::<Expand>(self.backend).repeatedly(count, blocks, Source::NONE, self.needs, out);
     }
 
     /// Prepares the failed lanes again, from roots of their covariances.
@@ -103,7 +141,7 @@ impl Preparer {
 
     /// The error for an argument in which a task has met an invalid Gaussian. It names the first, and counts them all.
     #[cold]
-    fn refusal(&self, argument: Argument) -> Error {
+    pub(super) fn refusal(&self, argument: Argument) -> Error {
         let changed = || Error::argument(format!("{} changed while the call was reading it", argument.name));
         self.check(argument).err().unwrap_or_else(changed)
     }
@@ -135,22 +173,51 @@ impl Preparer {
         Ok(blocks)
     }
 
-    pub fn all(&self, argument: Argument) -> Result<Blocks<Normal>> {
-        self.many(argument, argument.len(), |i| i)
+    /// As [`many`](Self::many), for a diagonal batch that stays so.
+    pub(super) fn many_diagonal(
+        &self,
+        argument: Argument,
+        len: usize,
+        index: impl Fn(usize) -> usize + Sync,
+    ) -> Result<Blocks<DiagonalNormal>> {
+        let mut blocks = Blocks::unset(len, self.layout);
+        let step = memory::whole_pages(self.diagonal_task_len(), len, DiagonalNormal::slots(self.layout));
+        for_each(blocks.pieces(step), |(places, mut piece)| {
+            let valid = self.fill_diagonal(&argument, |k| index(places.start + k), &mut piece);
+            if valid { Ok(()) } else { Err(self.refusal(argument)) }
+        })?;
+        Ok(blocks)
+    }
+
+    /// Roughly what one diagonal Gaussian takes.
+    pub fn diagonal_nanoseconds(&self) -> f64 {
+        5.0 + 2.0 * self.backend.dim as f64
+    }
+
+    fn diagonal_task_len(&self) -> usize {
+        task_len(self.diagonal_nanoseconds()).next_multiple_of(self.backend.width)
     }
 
     pub fn validity(&self, gaussians: &Gaussians) -> Result<Vec<bool>> {
-        let mut valid = memory::filled(gaussians.len(), false);
-        let step = self.task_len(0.0);
-        for_each(valid.chunks_mut(step).enumerate(), |(task, valid)| {
-            let mut blocks = self.unset(valid.len());
-            self.fill(gaussians, |k| task * step + k, &mut blocks);
-            for (k, valid) in valid.iter_mut().enumerate() {
-                *valid = !blocks.lane(k).get(Normal::status()).is_nan();
-            }
-            Ok(())
-        })?;
-        Ok(valid)
+        let has_finite_mean = |&index: &usize| gaussians.mean(index).iter().all(|x| x.is_finite());
+        if gaussians.is_tied() {
+            let witness = (0..gaussians.len()).find(has_finite_mean).unwrap_or(0);
+            let matrix_is_valid = self.fill(gaussians, |_| witness, &mut self.unset(1));
+            return Ok(memory::collect((0..gaussians.len()).map(|index| matrix_is_valid && has_finite_mean(&index))));
+        }
+        if gaussians.form() == Form::Diagonal {
+            let preparer = Self::on(self.backend.in_lanes(), self.needs);
+            return statuses(gaussians.len(), preparer.diagonal_task_len(), DiagonalNormal::status(), |places| {
+                let mut blocks = Blocks::unset(places.len(), preparer.layout);
+                preparer.fill_diagonal(gaussians, |k| places.start + k, &mut blocks);
+                blocks
+            });
+        }
+        statuses(gaussians.len(), self.task_len(0.0), Normal::status(), |places| {
+            let mut blocks = self.unset(places.len());
+            self.fill(gaussians, |k| places.start + k, &mut blocks);
+            blocks
+        })
     }
 
     pub fn check(&self, argument: Argument) -> Result<()> {
@@ -169,4 +236,20 @@ impl Preparer {
             Ok(())
         })
     }
+}
+
+/// Whether each of `len` records is valid, which `prepare` makes `step` at a time.
+fn statuses<R: Record>(
+    len: usize,
+    step: usize,
+    status: Field<R>,
+    prepare: impl Fn(Range<usize>) -> Blocks<R> + Sync,
+) -> Result<Vec<bool>> {
+    let mut valid = memory::filled(len, false);
+    for_each(ranges(len, step).zip(valid.chunks_mut(step)), |(places, valid)| {
+        let blocks = prepare(places);
+        valid.iter_mut().enumerate().for_each(|(k, valid)| *valid = !blocks.lane(k).get(status).is_nan());
+        Ok(())
+    })?;
+    Ok(valid)
 }

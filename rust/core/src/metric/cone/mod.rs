@@ -7,9 +7,11 @@ mod careful;
 mod ends;
 mod evidence;
 mod gradient;
+mod secular;
 mod spectrum;
 
 pub(crate) use careful::{careful_logs, transposed_root};
 pub(super) use evidence::{Spectral, leaf_nanoseconds};
 pub(super) use gradient::Decomposed;
+pub(super) use secular::{largest_excess, squared_length_on_axes};
 pub(super) use spectrum::{extreme_eigenvalues, hyperbolic, nearest_trusted, squared_length};

@@ -23,6 +23,7 @@ pub(crate) static DEFINITION: Definition = Definition {
         wide_at: None,
         product: None,
         iteration: Some("the Fisher-Rao distance"),
+        diagonal: None,
     },
     symmetric_form: None,
     triangle_inequality: true,
@@ -45,6 +46,7 @@ pub(crate) static UPPER_BOUND: Measure = Measure {
     wide_at: None,
     product: None,
     iteration: None,
+    diagonal: None,
 };
 
 fn effort(dim: f64) -> f64 {
