@@ -77,6 +77,26 @@ def test_merging_equals_plain_runnalls(n, d, rng):
     assert_same(result.mixture.components[order], gg.Gaussians(*expected), 1e-12)
 
 
+def test_merging_is_greedy_over_200_decades_of_weight(rng):
+    def merged(first, second):
+        (v, m, c), (w, n, d) = first, second
+        p, q = v / (v + w), w / (v + w)
+        variance = p * c + q * d + p * q * (m - n) ** 2
+        return v * mpmath.log(variance / c) + w * mpmath.log(variance / d), (v + w, p * m + q * n, variance)
+
+    weights, means, variances = 10 ** rng.uniform(-200, 0, 40), rng.normal(size=40), rng.uniform(0.1, 1, 40)
+    tree = gg.Mixture(weights, gg.Gaussians.from_diagonal(means[:, None], variances[:, None])).merge_tree()
+    with mpmath.workdps(230):
+        nodes = {i: tuple(map(mpmath.mpf, node)) for i, node in enumerate(zip(weights, means, variances, strict=True))}
+        costs = {(i, j): merged(nodes[i], nodes[j])[0] for j in nodes for i in range(j)}
+        for new, (i, j) in enumerate(tree.children.tolist(), 40):
+            assert (i, j) == min(costs, key=costs.get)
+            node = merged(nodes.pop(i), nodes.pop(j))[1]
+            costs = {pair: cost for pair, cost in costs.items() if not {i, j} & set(pair)}
+            costs |= {(old, new): merged(nodes[old], node)[0] for old in nodes}
+            nodes[new] = node
+
+
 @pytest.mark.parametrize("d", [1, 3, 4])
 def test_l2_merging_equals_plain_greedy(d):
     mix = random_mixture(19, d, spread=8)

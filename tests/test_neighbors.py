@@ -15,6 +15,11 @@ def with_outliers(n, d):
     return g
 
 
+def with_heavy_tailed_scales(n, d):
+    g = random_gaussians(n, d, spread=10)
+    return gg.Gaussians(g.means, g.covariances * np.random.default_rng(0).standard_cauchy((n, 1, 1)) ** 4)
+
+
 LAYOUTS = {
     "overlapping": random_gaussians,
     "scattered": lambda n, d: random_gaussians(n, d, spread=50),
@@ -22,6 +27,8 @@ LAYOUTS = {
     "coincident means": lambda n, d: gg.Gaussians(np.ones(d), varied_gaussians(n, d).covariances),
     "tied covariance": lambda n, d: gg.Gaussians(random_gaussians(n, d, spread=10).means, np.eye(d)),
     "outliers": with_outliers,
+    "heavy-tailed scales": with_heavy_tailed_scales,
+    "scales alone": lambda n, d: gg.Gaussians(np.ones(d), np.geomspace(1e-9, 1e9, n)[:, None, None] * np.eye(d)),
     "tiny units": lambda n, d: scaled(random_gaussians(n, d, spread=10), 1e-60),
     "far from the origin": lambda n, d: gg.Gaussians(random_gaussians(n, d).means + 1e7, 0.01 * np.eye(d)),
 }
@@ -86,7 +93,7 @@ def test_a_radius_near_one_cuts_where_the_hellinger_distances_do():
 
 
 @every_metric
-@pytest.mark.parametrize("layout", ["scattered", "coincident means", "outliers"])
+@pytest.mark.parametrize("layout", ["scattered", "coincident means", "outliers", "heavy-tailed scales"])
 def test_query_radius(layout, metric):
     data = LAYOUTS[layout](600, 3)
     queries, index = data[:40], gg.NeighborIndex(data, metric)

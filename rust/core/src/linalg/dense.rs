@@ -105,6 +105,7 @@ fn multiply_doubles(
     (a, in_a): (MatRef<f64>, BlockStructure),
     (b, in_b): (MatRef<f64>, BlockStructure),
 ) {
+    claim_packing_buffer();
     let in_c = if lower_only { BlockStructure::TriangularLower } else { BlockStructure::Rectangular };
     let band = if in_c.is_dense() && in_a.is_dense() { BAND } else { usize::MAX };
     for rows in ranges(c.nrows(), band) {

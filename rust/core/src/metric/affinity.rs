@@ -1,7 +1,7 @@
 //! What Bhattacharyya's and Hellinger's distances share: −log ∫√(pq), which with S = ½(Σ₀ + Σ₁) is
 //! ⅛ δᵀS⁻¹δ + ½ log(det S / √(det Σ₀ det Σ₁)).
 
-use super::bounds::{Evidence, LowerBound, Reach, Region, each_axis, screen_then_measure};
+use super::bounds::{Evidence, LowerBound, Reach, Region, each_axis, log_scale, screen_then_measure};
 use super::frame::Canonical;
 use super::measure::{DiagonalFormula, Formula, TOLERANCE};
 use crate::linalg::{Matrix, ROUNDING, Vector, View, eliminate, gram, invert_lower, product, sum};
@@ -156,6 +156,12 @@ fn bound<V: Real>(evidence: Evidence<V>) -> V {
     (evidence.separation() * 0.5).max(evidence.growth.max(evidence.shrinkage) * 0.25 - 1.0).ln_1p() * 0.25
 }
 
+/// √(1 + y²) − 1, from y². Its derivative is below tanh y.
+#[inline(always)]
+fn below_log_cosh<V: Real>(square: V) -> V {
+    square / ((square + 1.0).sqrt() + 1.0)
+}
+
 pub(super) struct Lower;
 
 impl LowerBound for Lower {
@@ -181,14 +187,14 @@ impl LowerBound for Lower {
             #[inline(always)]
             |axis| marginal = marginal.max(axis.gap / (axis.variance + axis.widest.square()) * 0.25),
         );
-        bound(Evidence::of_region(query, region)).max(marginal)
+        let shapes = below_log_cosh(log_scale(query, region).square() * 0.25) * (0.5 * query.d.get() as f64);
+        bound(Evidence::of_region(query, region)).max(marginal + shapes)
     }
 
     /// The distance is at least that of the centred embeddings, ½ Σ log cosh(½ log λ). For a given Calvo-Oller
-    /// distance that is least with one λ alone, and log cosh y ≥ √(1 + y²) − 1.
+    /// distance that is least with one λ alone.
     #[inline(always)]
     fn from_pivot_gap<V: Real>(gap: V) -> V {
-        let square = gap.square() * 0.5;
-        square * 0.5 / ((square + 1.0).sqrt() + 1.0)
+        below_log_cosh(gap.square() * 0.5) * 0.5
     }
 }

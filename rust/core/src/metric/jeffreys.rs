@@ -1,6 +1,6 @@
 //! Jeffreys' divergence, the sum of KL in both directions.
 
-use super::bounds::{Bounds, Evidence, LowerBound, Reach, Region, screen_then_measure};
+use super::bounds::{Bounds, Evidence, LowerBound, Reach, Region, log_scale, screen_then_measure};
 use super::calvo_oller;
 use super::definition::Definition;
 use super::divergence::{Embedded, EmbeddedAxes, factor_change};
@@ -96,7 +96,11 @@ impl LowerBound for Lower {
 
     #[inline(always)]
     fn to_regions<V: Real, D: Dim>(query: In<Normal, V, D>, region: In<Region, V, D>) -> V {
-        bound(Evidence::of_region(query, region))
+        let evidence = Evidence::of_region(query, region);
+        // cosh x − 1 is at least two terms of its series.
+        let square = log_scale(query, region).square();
+        let shapes = square * (square * (1.0 / 12.0) + 1.0) * query.d.get() as f64;
+        bound(evidence).max((evidence.uu + evidence.vv + shapes) * 0.5)
     }
 
     #[inline(always)]

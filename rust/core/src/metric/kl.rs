@@ -2,7 +2,7 @@
 
 use std::f64::consts::SQRT_2;
 
-use super::bounds::{Bounds, Evidence, LowerBound, Reach, Region, screen_then_measure};
+use super::bounds::{Bounds, Evidence, LowerBound, Reach, Region, log_scale, screen_then_measure};
 use super::calvo_oller;
 use super::definition::{Averaging, Definition};
 use super::divergence::{Embedded, EmbeddedAxes, factor_change};
@@ -172,7 +172,12 @@ impl LowerBound for Lower {
 
     #[inline(always)]
     fn to_regions<V: Real, D: Dim>(query: In<Normal, V, D>, region: In<Region, V, D>) -> V {
-        bound(Evidence::of_region(query, region))
+        let evidence = Evidence::of_region(query, region);
+        let scale = log_scale(query, region);
+        // x − 1 + e⁻ˣ is above x²/2 for negative x, and otherwise above its value with Padé's (6 − 2x)/(6 + 4x + x²).
+        let growth = scale.max(0.0);
+        let shapes = scale.square() * (growth + 3.0) / ((growth + 4.0) * growth + 6.0) * query.d.get() as f64;
+        bound(evidence).max((evidence.vv + shapes) * 0.5)
     }
 
     #[inline(always)]

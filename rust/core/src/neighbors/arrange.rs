@@ -1,11 +1,12 @@
 //! The order in which the tree holds the data.
 //!
-//! Its coordinates are the means. Where those say little, the deviations and the distances to a few pivots join them.
+//! Its coordinates are the means and the size. Where the means say little, the deviations and the distances to a few
+//! pivots join them.
 
 use crate::batch::{Kernel, Measurer, Operands, Strip};
 use crate::cover::Cover;
 use crate::gaussians::Argument;
-use crate::kd_order::sort_into_cells;
+use crate::kd_order::{Axes, sort_into_cells};
 use crate::metric::Definition;
 use crate::metric::bounds::PIVOTS;
 use crate::prepared::{Preparer, Set};
@@ -39,9 +40,10 @@ pub(super) struct Arrangement {
 pub(super) fn order(
     len: usize,
     apart: &[usize],
-    dim: usize,
+    axes: Axes,
     coordinate: impl Fn(usize, usize) -> f64 + Sync,
 ) -> Result<Vec<usize>> {
+    let dim = axes.count;
     let mut points = memory::zeros::<f64>(len * dim);
     let step = memory::whole_pages(task_len(4.0 * dim as f64), len, dim);
     let mut keyed = memory::zeros::<(f64, usize)>(len);
@@ -58,7 +60,7 @@ pub(super) fn order(
     let others = (0..len).filter(|index| skipped.next_if_eq(&index).is_none());
     ordinary.iter_mut().zip(others).for_each(|(entry, index)| entry.1 = index);
     for part in [ordinary, last] {
-        sort_into_cells(part, &points, dim, FAN, |leaves| leaves.next_power_of_two() / 2)?;
+        sort_into_cells(part, &points, axes, FAN, |leaves| leaves.next_power_of_two() / 2)?;
     }
     for_each(order.chunks_mut(step).zip(keyed.chunks(step)), |(order, keyed)| {
         order.iter_mut().zip(keyed).for_each(|(place, entry)| *place = entry.1);
@@ -92,7 +94,13 @@ impl Arrangement {
         })?;
         let wide = memory::collect(wide.into_iter().flatten());
 
-        let by_means = order(n, &wide, d, mean)?;
+        let place = |index: usize, axis: usize| match axis {
+            _ if axis < d => mean(index, axis),
+            _ if has_units => 0.0,
+            _ => ((0..d).map(|axis| size(index, axis)).sum::<f64>() / d as f64).ln(),
+        };
+        let axes = |count| Axes { count, log_size: Some(d) };
+        let by_means = order(n, &wide, axes(d + 1), place)?;
         let unit: f64 = (0..d).map(|axis| (typical[axis] * scales[axis]).powi(2)).sum();
         let apart = |places: usize, fraction: f64| {
             let square = |i: usize, j: usize| (0..d).map(|axis| (mean(i, axis) - mean(j, axis)).powi(2)).sum();
@@ -110,8 +118,8 @@ impl Arrangement {
             out.iter_mut().enumerate().for_each(|(k, out)| *out = distances[k % PIVOTS * part.len() + k / PIVOTS]);
             Ok(())
         })?;
-        let order = order(n, &wide, 2 * d + PIVOTS, |index, axis| match axis.checked_sub(d) {
-            None => mean(index, axis),
+        let order = order(n, &wide, axes(2 * d + 1 + PIVOTS), |index, axis| match axis.checked_sub(d + 1) {
+            None => place(index, axis),
             Some(axis) if axis < d && has_units => size(index, axis),
             Some(axis) if axis < d => size(index, axis).ln(),
             Some(axis) => to_pivots[index * PIVOTS + axis - d],

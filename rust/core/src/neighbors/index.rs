@@ -18,6 +18,8 @@ use crate::{Form, Gaussians, Metric, Result, Runtime, memory};
 const BUILD_NANOSECONDS: f64 = 300.0;
 /// The bounds read full matrices. Beyond this dimension they cost more than they can spare a scan of diagonal ones.
 const DIAGONAL_TREE_UP_TO: usize = 24;
+/// A walk's estimate leaves out cache misses and mispredicted branches, of which a scan has few.
+const TREE_MARGIN: f64 = 1.5;
 
 /// The `k` nearest of `data` to each query, as [`NeighborIndex::query`] finds them.
 ///
@@ -141,7 +143,7 @@ impl NeighborIndex {
         }
         let sample: Vec<usize> = (0..trials).map(|k| (2 * k + 1) * queries.len() / (2 * trials)).collect();
         let nanoseconds = Searcher::new(&self.data, kernel, tree, wanted).run(queries, &sample)?.1 / trials as f64;
-        Ok((nanoseconds < scan).then_some((tree, nanoseconds)))
+        Ok((nanoseconds * TREE_MARGIN < scan).then_some((tree, nanoseconds)))
     }
 
     fn scan(&self, kernel: &Kernel, queries: Argument, wanted: Wanted) -> Result<Vec<Part>> {

@@ -174,8 +174,8 @@ impl<'a> Searcher<'a> {
             list.push(Candidate { bound: bounds[k], level: height, place: first + k });
             within &= within - 1;
         }
-        // Once there is a radius, the order gains less than sorting costs.
-        if height > 0 && !radius.is_finite() {
+        // Once there is a radius, the order of leaves gains less than sorting costs.
+        if height > 1 || (height > 0 && !radius.is_finite()) {
             list[start..].sort_unstable_by_key(|child| std::cmp::Reverse((child.bound.to_bits(), child.place)));
         }
     }

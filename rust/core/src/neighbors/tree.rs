@@ -2,6 +2,7 @@
 
 use super::arrange::{Arrangement, FAN, Pivots, order};
 use crate::gaussians::Argument;
+use crate::kd_order::Axes;
 use crate::metric::Definition;
 use crate::metric::bounds::{PIVOTS, Reach, Region, Shell, ToPivots};
 use crate::prepared::{Normal, Preparer, Set};
@@ -43,6 +44,7 @@ impl Tree {
             ranges: [
                 (Region::least_mean(), Region::greatest_mean()),
                 (Region::least_deviation(), Region::greatest_deviation()),
+                (Region::least_half_log_det(), Region::greatest_half_log_det()),
             ],
             entries: layout.dim,
         };
@@ -56,8 +58,9 @@ impl Tree {
         }];
         while let Some(below) = levels.last().filter(|level| level.first_index.len() > FAN) {
             let regions = match levels.len() {
-                1 => regions
-                    .around_points(data.len(), FAN, |k, axis| [prepared.mean(k, axis), prepared.deviation(k, axis)])?,
+                1 => regions.around_points(data.len(), FAN, |k, axis| {
+                    [prepared.mean(k, axis), prepared.deviation(k, axis), prepared.half_log_det(k)]
+                })?,
                 _ => regions.around_nodes(&below.regions)?,
             };
             let groups = below.first_index.chunks(FAN);
@@ -81,7 +84,7 @@ impl Tree {
         if self.levels.len() < 3 {
             Ok(memory::collect(0..queries.len()))
         } else {
-            order(queries.len(), &[], queries.dim(), |i, axis| queries.mean(i)[axis] * self.scales[axis])
+            order(queries.len(), &[], Axes::plain(queries.dim()), |i, axis| queries.mean(i)[axis] * self.scales[axis])
         }
     }
 }
@@ -90,7 +93,7 @@ impl Tree {
 struct Encloser<R, const N: usize> {
     layout: Layout,
     ranges: [(Field<R>, Field<R>); N],
-    /// The length of each field.
+    /// The length of the longest field. A shorter one has its last entry repeated.
     entries: usize,
 }
 
@@ -105,10 +108,17 @@ impl<R: Record, const N: usize> Encloser<R, N> {
         self.around(len, group, |item, entry| point(item, entry).map(|value| (value, value)))
     }
 
+    fn within(&self, field: Field<R>, entry: usize) -> usize {
+        entry.min(field.shape(self.layout, R::slots(self.layout)).1 - 1)
+    }
+
     fn around_nodes(&self, nodes: &Blocks<R>) -> Result<Blocks<R>> {
         self.around(nodes.len, FAN, |node, entry| {
             let node = nodes.lane(node);
-            self.ranges.map(|(least, greatest)| (node.entry(least, entry), node.entry(greatest, entry)))
+            self.ranges.map(|(least, greatest)| {
+                let entry = self.within(least, entry);
+                (node.entry(least, entry), node.entry(greatest, entry))
+            })
         })
     }
 
@@ -131,6 +141,7 @@ impl<R: Record, const N: usize> Encloser<R, N> {
                         }
                     }
                     for ((least, greatest), (low, high)) in self.ranges.into_iter().zip(hulls) {
+                        let entry = self.within(least, entry);
                         record.set_entry(least, entry, low);
                         record.set_entry(greatest, entry, high);
                     }

@@ -87,6 +87,16 @@ impl Set {
         }
     }
 
+    /// ½ log det Σ
+    #[inline]
+    pub fn half_log_det(&self, index: usize) -> f64 {
+        match self {
+            Self::Full(blocks) => blocks.lane(index).get(Normal::half_log_det()),
+            Self::Diagonal(blocks) => blocks.lane(index).get(DiagonalNormal::half_log_det()),
+            Self::Tied { shared, .. } => shared.lane(0).get(Normal::half_log_det()),
+        }
+    }
+
     /// Panics unless the set was made by [`diagonal`](Self::diagonal).
     pub fn diagonals(&self) -> &Blocks<DiagonalNormal> {
         let Self::Diagonal(blocks) = self else { unreachable!("a diagonal kernel reads only the sets that it made") };

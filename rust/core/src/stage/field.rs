@@ -130,7 +130,7 @@ impl<R: Record> Field<R> {
 
     /// The rows of the field as users hold it, and the length of each, in a record of `slots` slots.
     #[inline(always)]
-    pub(super) fn shape(self, layout: Layout, slots: usize) -> (usize, usize) {
+    pub fn shape(self, layout: Layout, slots: usize) -> (usize, usize) {
         match self.kind {
             Kind::Values(count) => (1, count),
             Kind::Row => (1, layout.dim),

@@ -10,6 +10,9 @@ use crate::stage::In;
 /// A region's half-width is raised by this much, for the rounding of its centre.
 const CENTRE_ROUNDING: f64 = 1e-12;
 
+/// More than the relative rounding of a log determinant, also where its terms cancel.
+const LOG_DET_ROUNDING: f64 = 1e-9;
+
 /// Lower bounds on four numbers of a pair.
 #[derive(Clone, Copy)]
 pub(crate) struct Evidence<V> {
@@ -49,6 +52,18 @@ impl<V: Real> Evidence<V> {
     pub fn of_region<D: Dim>(query: In<Normal, V, D>, region: In<Region, V, D>) -> Self {
         of_region(query, region)
     }
+}
+
+/// The mean of log λ over the eigenvalues of Σ₁ relative to Σ₀, as near to 0 as the region allows. A sum of one convex
+/// function of each log λ is at least d times its value here.
+#[inline(always)]
+pub(crate) fn log_scale<V: Real, D: Dim>(query: In<Normal, V, D>, region: In<Region, V, D>) -> V {
+    let own = query.half_log_det();
+    let d = query.d.get() as f64;
+    let rounding = (own.abs() + d) * LOG_DET_ROUNDING;
+    let above = (region.least_half_log_det() - own - rounding).max(0.0);
+    let below = (own - region.greatest_half_log_det() - rounding).max(0.0);
+    (above - below) * (2.0 / d)
 }
 
 /// One coordinate of a query and a region.

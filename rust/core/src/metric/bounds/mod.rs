@@ -7,7 +7,7 @@ mod reach;
 mod records;
 mod stages;
 
-pub(super) use evidence::{Evidence, each_axis, screen_then_measure};
+pub(super) use evidence::{Evidence, each_axis, log_scale, screen_then_measure};
 pub(crate) use reach::Reach;
 pub(super) use reach::{ABSOLUTE_ROUNDING, SLACK, safe};
 pub(crate) use records::{PIVOTS, Region, Shell, ToPivots};

@@ -6,12 +6,14 @@ use crate::stage::record;
 pub(crate) const PIVOTS: usize = 12;
 
 record! {
-    /// A box around the means and the deviations of each coordinate.
+    /// A box around the means and the deviations of each coordinate, and around the volumes.
     pub(crate) struct Region {
         least_mean: Row,
         greatest_mean: Row,
         least_deviation: Row,
         greatest_deviation: Row,
+        least_half_log_det: Scalar,
+        greatest_half_log_det: Scalar,
     }
 }
 
