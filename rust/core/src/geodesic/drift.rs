@@ -15,8 +15,10 @@ use crate::stage::{Blocks, In, Layout, Out, Routine, Source, Stage, Value, trian
 const NUDGE: f64 = 32.0 * ROUNDING;
 /// The same for each whitened entry, relative to the speed. A logarithm comes from an iteration, and is no better.
 const WHITENED_NUDGE: f64 = 32.0 * NUDGE;
-/// A whitened entry this far below the speed is zero by the pair's structure, or it would hold more rounding.
-const AS_GOOD_AS_ZERO: f64 = ROUNDING / 1024.0;
+/// A whitened entry is taken to be off by at most so many times itself, so that the zeros of a change of scale stay
+/// harmless. A logarithm whose mean stands still needed no iteration, and its small entries are better.
+const MOST_TIMES_ITSELF: f64 = 1e6;
+const MOST_TIMES_WITH_A_STILL_MEAN: f64 = 16.0;
 /// The Fisher-Rao distance by which the nudges may move a point.
 const LARGEST_DRIFT: f64 = 0.01;
 /// Entry k is nudged by the cosine of k times this angle, and then by the sine, so no two entries go together twice.
@@ -68,7 +70,7 @@ impl<'a> Drift<'a> {
     }
 }
 
-/// Changes each entry by a share of itself, and each whitened entry that is not zero by a share of the speed.
+/// Changes each entry by a share of itself, and each whitened entry by a share of the speed.
 struct Nudge;
 
 impl Stage for Nudge {
@@ -90,9 +92,9 @@ impl Stage for Nudge {
         let of_matrix = |i: usize, j: usize| n + triangle(i.max(j)) + i.min(j);
         let (mean, mut covariance) = whiten_velocity(a, velocity);
         let speed = speed(&mean, &covariance);
-        let step = |entry: V, number: usize| {
-            entry.abs().le(speed * AS_GOOD_AS_ZERO).select(V::zero(), speed * (WHITENED_NUDGE * share(number)))
-        };
+        let times =
+            mean.norm_squared().eq(0.0).select(V::splat(MOST_TIMES_WITH_A_STILL_MEAN), V::splat(MOST_TIMES_ITSELF));
+        let step = |entry: V, number: usize| (speed * WHITENED_NUDGE).min(entry.abs() * times) * share(number);
         let mean = a.factor().apply(&Vector::from_fn(a.d, |i| step(mean[i], i)));
         covariance.update(|i, j, entry| step(entry, of_matrix(i, j)));
         let mut covariance = product(product(a.factor(), covariance.view()).view(), a.factor().t());
