@@ -17,7 +17,7 @@ pub(crate) use buffer::{
     Pooled, align_spills, as_entries, as_entries_mut, as_lanes, as_lanes_mut, as_packets, as_packets_mut, as_scalar,
     as_scalars, as_scalars_mut,
 };
-pub(crate) use dim::{Dim, Storage, TABLE_COLUMNS};
+pub(crate) use dim::{Dim, Fixed, Storage, TABLE_COLUMNS};
 pub(crate) use dispatch::{Backend, Visitor, WIDEST};
 pub use dispatch::{DENSE_FROM, SimdLevel};
 pub(crate) use elementary::Elementary;

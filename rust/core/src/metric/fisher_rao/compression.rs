@@ -6,11 +6,10 @@
 
 use std::f64::consts::PI;
 
-use super::fibre::Fibre;
-use super::probe::Probe;
-use super::search::shortest;
+use super::head_start::shortest_with_head_start;
+use super::probe::{Probe, small_pair};
 use super::stopping::Goal;
-use crate::linalg::{Enough, Rule, Vector, dot, sum};
+use crate::linalg::{Rule, Vector, dot, sum};
 use crate::simd::{Dim, Elementary, Mask, Real, simd};
 
 /// The numbers of nodes to try. The cost of a solve grows at most about twofold from each to the next.
@@ -18,24 +17,10 @@ const RUNGS: [usize; 18] = [5, 6, 7, 8, 9, 10, 11, 13, 16, 20, 24, 28, 32, 40, 4
 /// With fewer axes to spare than this, a rule and its probe cost as much as the exact solve.
 const LEAST_SAVING: usize = 2;
 pub(super) const FEWEST_NODES: usize = RUNGS[0];
-/// A node nearer to 0 is moved here. Two at 0 would make a tₖ exactly zero, and leave the probe without a direction.
-const LEAST_NODE: f64 = 1e-13;
 
 /// The numbers of nodes that are worth trying in this dimension, rising.
 pub(super) fn rungs(dim: usize) -> &'static [usize] {
     &RUNGS[..RUNGS.partition_point(|nodes| nodes + LEAST_SAVING <= dim)]
-}
-
-/// The pair with these x and w.
-#[inline(always)]
-pub(super) fn fibre_of<V: Real, D: Dim>(d: D, x: &[V], w: &[V]) -> Fibre<V, D> {
-    let mut s = Vector::unset(d);
-    let mut m = Vector::unset(d);
-    for i in 0..d.get() {
-        s[i] = x[i].exp();
-        m[i] = w[i].sqrt() * s[i].sqrt();
-    }
-    Fibre::new(&s, &m)
 }
 
 /// G and G′ at each axis, by one rule.
@@ -63,17 +48,18 @@ impl<V: Real> Compressed<V> {
 #[inline(never)]
 fn compress<V: Real, R: Dim>(_token: V, r: R, x: &[V], w: &[V], goal: Goal) -> Compressed<V> {
     let d = x.len();
-    let Rule { nodes, weights } = Rule::gauss(r, x, w);
-    let nodes = nodes.map(|node| node.abs().lt(LEAST_NODE).select(V::splat(LEAST_NODE), node));
-    let fibre = fibre_of(r, &nodes, &weights);
-    let mut minimum = shortest(&fibre, goal);
-    let lift = fibre.lift(&minimum.x, &mut minimum.left, minimum.value.is_finite(), Enough::EXACT);
+    let (Rule { nodes, weights }, fibre) = small_pair(r, x, w);
+    let mut minimum = shortest_with_head_start(&fibre, goal);
 
     // The axes and then the nodes carry the signed measure G·(ν − rule).
     let len = d + r.get();
     let points = Vector::from_fn(len, |i| if i < d { x[i] } else { nodes[i - d] });
     let (mut values, mut derivatives) = (Vector::unset(len), Vector::zeros(len));
-    Probe::new(&fibre, &lift).evaluate(&points, &mut values, (goal == Goal::Direction).then_some(&mut derivatives));
+    Probe::new(&fibre, &mut minimum).evaluate(
+        &points,
+        &mut values,
+        (goal == Goal::Direction).then_some(&mut derivatives),
+    );
     let charges = Vector::from_fn(len, |i| values[i] * if i < d { w[i] } else { -weights[i - d] });
     let potentials = potentials(&points, &charges);
     Compressed {

@@ -6,7 +6,7 @@
 use std::f64::consts::SQRT_2;
 
 use super::fibre::{Fibre, Lift};
-use super::search::shortest;
+use super::head_start::shortest_with_head_start;
 use super::stopping::Goal;
 use super::velocity::{Velocity, compressed_velocity, may_compress};
 use crate::linalg::{Matrix, Vector, gram, orthogonalize_rows, product, weighted_outer_products};
@@ -38,7 +38,7 @@ carries_token!(Lifted<V, D>);
 pub(crate) struct Connection<V: Real, D: Dim> {
     pub curve: Lifted<V, D>,
     pub base: Matrix<V, D>,
-    /// Half the squared length, or what [`shortest`] says of a failure.
+    /// Half the squared length, or NaN if the search did not converge, or infinite beyond the range of doubles.
     pub status: V,
 }
 
@@ -126,14 +126,14 @@ fn follow<V: Real, D: Dim>(velocity: Velocity<V, D>, frame: &Canonical<V, D>) ->
 fn solve<V: Real, D: Dim>(frame: &Canonical<V, D>, lanes: V::Mask) -> Connection<V, D> {
     let d = frame.s.d;
     let fibre = Fibre::new(&frame.s.map(|s| lanes.select(s, V::one())), &frame.m.map(|m| lanes.select(m, V::zero())));
-    let minimum = shortest(&fibre, Goal::Direction);
-    let mut left = Matrix::identity(d);
-    let Lift { right, t, .. } = fibre.lift(&minimum.x, &mut left, V::Mask::splat(true), Goal::Direction.enough());
+    let mut minimum = shortest_with_head_start(&fibre, Goal::Direction);
+    let Lift { right, t, .. } =
+        fibre.lift(&minimum.x, &mut minimum.left, V::Mask::splat(true), Goal::Direction.enough());
     let mut y = product(right.view(), fibre.n.t());
     y.update(|_, _, entry| entry + entry);
     let mut base = frame.base();
     fibre.rows.reflect_rows(&mut base);
-    let curve = Lifted { x: left, y, c: right.view().apply(&fibre.columns.image), rates: t, two_ended: true };
+    let curve = Lifted { x: minimum.left, y, c: right.view().apply(&fibre.columns.image), rates: t, two_ended: true };
     let status = if d.get() == 1 { curve.rates.norm_squared() } else { minimum.value };
     Connection { curve, base, status }
 }

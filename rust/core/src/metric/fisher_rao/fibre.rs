@@ -47,14 +47,19 @@ impl<V: Real, D: Dim> Mirror<V, D> {
         }
     }
 
+    #[inline(always)]
+    pub fn reflect(&self, x: &mut [V]) {
+        let along = dot(x, &self.w);
+        for (entry, &w) in x.iter_mut().zip(self.w.iter()) {
+            *entry = entry.sub_product(along, w);
+        }
+    }
+
     /// Multiplies by the reflection from the right.
     #[inline(always)]
     pub fn reflect_rows(&self, matrix: &mut Matrix<V, D>) {
         for i in 0..matrix.d.get() {
-            let along = dot(matrix.row(i), &self.w);
-            for (entry, &w) in matrix.row_mut(i).iter_mut().zip(self.w.iter()) {
-                *entry = entry.sub_product(along, w);
-            }
+            self.reflect(matrix.row_mut(i));
         }
     }
 
@@ -127,6 +132,17 @@ impl<V: Real, D: Dim> Fibre<V, D> {
     #[inline(always)]
     pub fn new(s: &Vector<V, D>, m: &Vector<V, D>) -> Self {
         reflect(s, m)
+    }
+
+    /// The pair with x = log s and w = m²/s.
+    #[inline(always)]
+    pub fn of_measure(d: D, x: &[V], w: &[V]) -> Self {
+        let (mut s, mut m) = (Vector::unset(d), Vector::unset(d));
+        for i in 0..d.get() {
+            s[i] = x[i].exp();
+            m[i] = w[i].sqrt() * s[i].sqrt();
+        }
+        Self::new(&s, &m)
     }
 
     /// Decomposes K at `x` in the chosen lanes, starting from the singular vectors `left` of a nearby point.

@@ -1,8 +1,9 @@
 //! Compression as stages. A pair's summary is x = log s for each axis, and then w = m²/s for each.
 
 use super::attempt::attempt;
-use super::compression::{FEWEST_NODES, fibre_of, rungs};
-use super::search::shortest;
+use super::compression::{FEWEST_NODES, rungs};
+use super::fibre::Fibre;
+use super::head_start::shortest_with_head_start;
 use super::stopping::Goal;
 use crate::linalg::{ROUNDING, Rule, dot, gram_of_product, sum};
 use crate::metric::frame::Canonical;
@@ -95,7 +96,10 @@ impl Stage for Rung {
             (*out.value(), *out.needed()) = if const { D::FIXED } || nodes.get() < dim {
                 attempt(nodes, x, w)
             } else {
-                ((shortest(&fibre_of(nodes, x, w), Goal::Length).value * 2.0).sqrt(), V::zero())
+                (
+                    (shortest_with_head_start(&Fibre::of_measure(nodes, x, w), Goal::Length).value * 2.0).sqrt(),
+                    V::zero(),
+                )
             };
         }
     }

@@ -15,6 +15,7 @@ mod definition;
 mod descent;
 mod fibre;
 mod guess;
+mod head_start;
 mod ladder;
 mod newton;
 mod partitions;

@@ -5,15 +5,16 @@
 //! part c of Ω free, gives
 //!
 //! ```text
-//! G(x) = min over c of Σ κ(τ − x) e^(−τ) (p + q·c)²        κ(z) = z / sinh z
+//! G(x) = min over c of Σ κ(τ − x) e^(−τ) (p − q·c)²        κ(z) = z / sinh z
 //! ```
 //!
 //! where p and q are the second and third blocks of A's eigenvectors. Every term is positive, so nothing cancels.
 
 use std::f64::consts::FRAC_1_SQRT_2;
 
-use super::fibre::{Fibre, Lift};
-use crate::linalg::{Matrix, Vector, dot, eliminate, solve_lower_transposed, sum};
+use super::fibre::Fibre;
+use super::search::Minimum;
+use crate::linalg::{Enough, Matrix, Rule, Vector, dot, eliminate, solve_lower_transposed, sum};
 use crate::simd::{Dim, Elementary, Mask, Real, carries_token, simd};
 
 /// Below this |z|, sinh z cancels as a difference of exponentials, and these terms of sinh z / z are right to rounding.
@@ -21,6 +22,17 @@ const SERIES_BELOW: f64 = 0.25;
 const SINH_SERIES: [f64; 6] = [1.0, 1.0 / 6.0, 1.0 / 120.0, 1.0 / 5040.0, 1.0 / 362_880.0, 1.0 / 39_916_800.0];
 /// A row of the decomposition with a smaller square has underflowed, and has no direction.
 const LEAST_SQUARE: f64 = 1e-250;
+/// A node nearer to 0 is moved here. Two at 0 would make a tₖ exactly zero, and leave the probe without a direction.
+const LEAST_NODE: f64 = 1e-13;
+
+/// The Gauss rule of the weights `w` at `x`, and the pair that has its nodes as axes.
+#[inline(always)]
+pub(super) fn small_pair<V: Real, R: Dim>(r: R, x: &[V], w: &[V]) -> (Rule<V, R>, Fibre<V, R>) {
+    let mut rule = Rule::gauss(r, x, w);
+    rule.nodes = rule.nodes.map(|node| node.abs().lt(LEAST_NODE).select(V::splat(LEAST_NODE), node));
+    let fibre = Fibre::of_measure(r, &rule.nodes, &rule.weights);
+    (rule, fibre)
+}
 
 pub(super) struct Probe<V: Real, D: Dim> {
     d: D,
@@ -35,9 +47,9 @@ pub(super) struct Probe<V: Real, D: Dim> {
 carries_token!(Probe<V, D>);
 
 impl<V: Real, D: Dim> Probe<V, D> {
-    /// From the exact decomposition at a minimum.
     #[inline(always)]
-    pub fn new(fibre: &Fibre<V, D>, lift: &Lift<'_, V, D>) -> Self {
+    pub fn new(fibre: &Fibre<V, D>, minimum: &mut Minimum<V, D>) -> Self {
+        let lift = fibre.lift(&minimum.x, &mut minimum.left, minimum.value.is_finite(), Enough::EXACT);
         let d = fibre.d;
         let n = d.get();
         let terms = 2 * n + 1;
@@ -78,7 +90,22 @@ impl<V: Real, D: Dim> Probe<V, D> {
     /// Writes G at each x, and G′ too if there is room for it.
     #[inline(always)]
     pub fn evaluate(&self, x: &[V], values: &mut [V], derivatives: Option<&mut [V]>) {
-        evaluate(self, x, values, derivatives);
+        evaluate(self, x, values, derivatives, None);
+    }
+
+    /// A row for each x, with the factors τ in Ω = ½mm′τ between an axis there and each of the pair's own.
+    #[inline(always)]
+    pub fn factors(&self, fibre: &Fibre<V, D>, x: &[V]) -> Vector<V, usize> {
+        let mut factors = Vector::unset(x.len() * self.d.get());
+        evaluate(self, x, &mut Vector::unset(x.len()), None, Some(&mut factors));
+        let scales = Vector::from_fn(self.d, |k| fibre.s[k] / fibre.m[k] * 2.0);
+        for row in factors.chunks_exact_mut(self.d.get()) {
+            fibre.columns.reflect(row);
+            for (entry, &scale) in row.iter_mut().zip(scales.iter()) {
+                *entry = *entry * scale - 1.0;
+            }
+        }
+        factors
     }
 }
 
@@ -108,7 +135,13 @@ fn complement<V: Real, D: Dim>(rows: &Matrix<V, D>, last: &Vector<V, D>) -> (Vec
 
 #[simd]
 #[inline(never)]
-fn evaluate<V: Real, D: Dim>(probe: &Probe<V, D>, x: &[V], values: &mut [V], mut derivatives: Option<&mut [V]>) {
+fn evaluate<V: Real, D: Dim>(
+    probe: &Probe<V, D>,
+    x: &[V],
+    values: &mut [V],
+    mut derivatives: Option<&mut [V]>,
+    mut minimisers: Option<&mut [V]>,
+) {
     let d = probe.d;
     let n = d.get();
     let terms = 2 * n + 1;
@@ -138,6 +171,9 @@ fn evaluate<V: Real, D: Dim>(probe: &Probe<V, D>, x: &[V], values: &mut [V], mut
         );
         let reciprocals = eliminate(&mut normal, None, Some(&mut c));
         solve_lower_transposed(&normal, &reciprocals, &mut c);
+        if let Some(minimisers) = &mut minimisers {
+            minimisers[point * n..][..n].copy_from_slice(&c);
+        }
         // Summing the squares leaves the error of c only in second order.
         for (k, square) in work.iter_mut().enumerate() {
             let mut residual = block(n)[k];

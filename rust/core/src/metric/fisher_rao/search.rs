@@ -20,23 +20,31 @@ const SHORTEST_LEAP: f64 = 0.01;
 /// Two descents into one minimum end within this share of f of each other.
 const SAME_MINIMUM: f64 = 1e-9;
 
-pub(crate) struct Minimum<V: Real, D: Dim> {
+pub(super) struct Minimum<V: Real, D: Dim> {
     pub x: Matrix<V, D>,
-    /// The singular vectors of the last point tried, which is mostly near `x`.
+    /// A start for the singular vectors at `x`.
     pub left: Matrix<V, D>,
     /// f = Σ tᵢ². NaN if the descent did not converge, and infinite if K is beyond the range of doubles.
     pub value: V,
 }
 
 /// Searches to the end in every lane.
+#[inline(always)]
+pub(super) fn shortest<V: Real, D: Dim>(fibre: &Fibre<V, D>, goal: Goal) -> Minimum<V, D> {
+    shortest_from(fibre, if goal == Goal::Bound { Matrix::zeros(fibre.d) } else { guess(fibre) }, goal)
+}
+
+/// The same, given a point near the minimum that is nearest to Ω = 0.
 #[simd]
 #[inline(never)]
-pub(crate) fn shortest<V: Real, D: Dim>(fibre: &Fibre<V, D>, goal: Goal) -> Minimum<V, D> {
+pub(super) fn shortest_from<V: Real, D: Dim>(fibre: &Fibre<V, D>, start: Matrix<V, D>, goal: Goal) -> Minimum<V, D> {
     let mut search = Search::new(fibre.d, V::Mask::splat(true));
-    search.begin(fibre, goal, 0);
+    search.begin(fibre, start, goal, 0);
     while search.unfinished().any() {
         search.resume(fibre, goal, 0);
     }
+    // The last point of a far pair may lie at another minimum, and its vectors would mix rows of very unequal length.
+    search.descent.left.replace(may_have_several_minima(fibre), &Matrix::identity(fibre.d));
     Minimum { value: search.value(), x: search.best_x, left: search.descent.left }
 }
 
@@ -53,13 +61,11 @@ impl<V: Real, D: Dim> Search<V, D> {
     /// Chooses the first start, and descends from it in the active lanes until at most `stragglers` are left. The other
     /// lanes become active there.
     #[inline(always)]
-    pub fn begin(&mut self, fibre: &Fibre<V, D>, goal: Goal, stragglers: u32) {
+    pub fn begin(&mut self, fibre: &Fibre<V, D>, start: Matrix<V, D>, goal: Goal, stragglers: u32) {
         let goal = if fibre.d.get() > 1 { goal } else { Goal::Bound };
         let idle = !self.descent.active;
         let far = may_have_several_minima(fibre) & V::Mask::splat(goal != Goal::Bound);
-        if goal != Goal::Bound {
-            self.descent.x = guess(fibre);
-        }
+        self.descent.x = start;
         if far.any() {
             begin_far(fibre, self, goal, far, stragglers);
         } else {

@@ -5,6 +5,7 @@ use std::f64::consts::SQRT_2;
 
 use super::compression::rungs;
 use super::fibre::Fibre;
+use super::guess::guess;
 use super::ladder;
 use super::newton::iterates_alone;
 use super::search::{Search, part_slots, shortest};
@@ -84,7 +85,7 @@ impl Stage for Begin {
             let Canonical { s, m, .. } = Canonical::new(a, b);
             let fibre = Fibre::new(&s, &m);
             let mut search = Search::new(a.d, !iterates_alone(&fibre));
-            search.begin(&fibre, Goal::Length, V::WIDTH as u32 / 4);
+            search.begin(&fibre, guess(&fibre), Goal::Length, V::WIDTH as u32 / 4);
             pause(&fibre, &mut search, out);
         }
     }

@@ -35,11 +35,15 @@ fn place<V: Real, D: Dim>(fibre: &Fibre<V, D>, runs: &Vector<V, D>) -> Matrix<V,
     fibre.in_frame(|i, j| (runs[i] - runs[j]).max(-1.0).min(1.0))
 }
 
+/// Roughly the largest singular value of K at Ω = 0.
+#[inline(always)]
+pub(super) fn largest_cosh<V: Real, D: Dim>(fibre: &Fibre<V, D>) -> V {
+    (fibre.s.largest().max(fibre.s.smallest().recip()) * 0.5).add_product(fibre.uv, V::splat(0.25))
+}
+
 #[inline(always)]
 pub(super) fn may_have_several_minima<V: Real, D: Dim>(fibre: &Fibre<V, D>) -> V::Mask {
-    // Roughly the largest singular value of K at Ω = 0.
-    let top = (fibre.s.largest().max(fibre.s.smallest().recip()) * 0.5).add_product(fibre.uv, V::splat(0.25));
-    top.gt(SEVERAL_MINIMA_BEYOND.cosh())
+    largest_cosh(fibre).gt(SEVERAL_MINIMA_BEYOND.cosh())
 }
 
 /// Takes the best partition, and moves `x` there if it has a cut.
