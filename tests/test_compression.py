@@ -78,3 +78,11 @@ def test_no_pair_depends_on_the_nodes_that_its_neighbours_need(d, rng):
     order = rng.permutation(len(b))
     assert_array_equal(gg.distance(a, b[order]), gg.distance(a, b)[order])
     assert_array_equal(gg.cdist(a, b)[0], gg.distance(a, b))
+
+
+@pytest.mark.parametrize("d", [7, 40, 160])
+@pytest.mark.parametrize("kind", KINDS)
+def test_diagonal_pairs_need_no_matrices(kind, d, rng):
+    x, m = spectrum(kind, 3, d, rng)
+    diagonal = gg.Gaussians.from_diagonal(np.zeros(d), np.ones(d)), gg.Gaussians.from_diagonal(m, np.exp(2 * x))
+    assert_allclose(gg.distance(*diagonal), gg.distance(*from_the_origin(x, m)), rtol=1e-10)

@@ -22,7 +22,7 @@ SEVERAL_GEODESICS = {
 
 def from_the_origin(deviations, means):
     d = np.shape(means)[-1]
-    return gg.Gaussians(np.zeros(d), np.eye(d)), gg.Gaussians.from_diagonal(means, np.square(deviations))
+    return gg.Gaussians(np.zeros(d), np.eye(d)), gg.Gaussians(means, np.square(deviations)[..., None] * np.eye(d))
 
 
 def far_pairs(n, d, rng):

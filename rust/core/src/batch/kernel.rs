@@ -80,7 +80,7 @@ impl Kernel {
     /// The fastest kernel for runs of about `len` adjacent pairs. Only its own stages can read what it prepares.
     pub fn for_runs(measure: &'static Measure, operands: Operands, len: usize) -> Result<Self> {
         let dim = operands.dim;
-        if operands.diagonal && measure.diagonal.is_some() {
+        if operands.diagonal && measure.diagonal_at(dim).is_some() {
             return Self::new(measure, operands);
         }
         let mut backend = Backend::new(dim)?.for_count(len);
@@ -92,7 +92,7 @@ impl Kernel {
     }
 
     fn on(backend: Backend, measure: &'static Measure, operands: Operands) -> Self {
-        let (backend, plan) = match &measure.diagonal {
+        let (backend, plan) = match measure.diagonal_at(operands.dim) {
             Some(diagonal) if operands.diagonal => {
                 (backend.in_lanes(), Plan::Diagonal(diagonal, (diagonal.stages)(backend.in_lanes())))
             }

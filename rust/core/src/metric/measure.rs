@@ -29,12 +29,18 @@ pub(crate) struct Measure {
 
 /// The same number between diagonal Gaussians, in O(d).
 pub(crate) struct DiagonalMeasure {
+    /// Below this, the stages for full matrices are the faster.
+    pub from_dim: usize,
     pub stages: fn(Backend) -> Stages<DiagonalNormal>,
     pub nanoseconds_per_axis: f64,
     pub product: Option<Factors<DiagonalNormal>>,
 }
 
 impl Measure {
+    pub fn diagonal_at(&self, dim: usize) -> Option<&DiagonalMeasure> {
+        self.diagonal.as_ref().filter(|diagonal| dim >= diagonal.from_dim)
+    }
+
     pub fn nanoseconds(&self, dim: usize) -> f64 {
         let d = dim as f64;
         (self.effort)(d) * d * d * (1.0 + d / 40.0)

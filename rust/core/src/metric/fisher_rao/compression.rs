@@ -17,6 +17,7 @@ const RUNGS: [usize; 18] = [5, 6, 7, 8, 9, 10, 11, 13, 16, 20, 24, 28, 32, 40, 4
 /// With fewer axes to spare than this, a rule and its probe cost as much as the exact solve.
 const LEAST_SAVING: usize = 2;
 pub(super) const FEWEST_NODES: usize = RUNGS[0];
+pub(super) const COMPRESSED_FROM: usize = FEWEST_NODES + LEAST_SAVING;
 
 /// The numbers of nodes that are worth trying in this dimension, rising.
 pub(super) fn rungs(dim: usize) -> &'static [usize] {

@@ -2,28 +2,37 @@
 
 use std::f64::consts::{FRAC_1_SQRT_2, SQRT_2};
 
-use super::compression::rungs;
+use super::compression::COMPRESSED_FROM;
 use super::connection::logarithm;
+use super::ladder::diagonal_stages;
 use super::stages::{UpperBound, stages};
 use crate::metric::bounds::{Bounds, Evidence, LowerBound, Reach, Region, each_axis, safe};
 use crate::metric::calvo_oller::{self, bound_by_extremes, bound_by_jeffreys};
 use crate::metric::cone::{self, Spectral};
 use crate::metric::definition::{Averaging, Definition};
 use crate::metric::gradient::{Gradient, write_velocity};
-use crate::metric::measure::{Measure, Stages};
+use crate::metric::measure::{DiagonalMeasure, Measure, Stages};
 use crate::prepared::{Needs, Normal};
 use crate::simd::{Dim, Elementary, Real, simd};
 use crate::stage::{In, Out, Routine, Stage};
+
+/// On the low side, as a task should hold enough pairs to fill the vectors of several rungs.
+const COMPRESSED_EFFORT: f64 = 2.0;
 
 pub(crate) static DEFINITION: Definition = Definition {
     value: Measure {
         needs: Needs::Inverse,
         stages,
-        effort: |dim| if rungs(dim as usize).is_empty() { effort(dim) } else { 2.0 },
+        effort: |dim| if dim < COMPRESSED_FROM as f64 { effort(dim) } else { COMPRESSED_EFFORT },
         wide_at: None,
         product: None,
         iteration: Some("the Fisher-Rao distance"),
-        diagonal: None,
+        diagonal: Some(DiagonalMeasure {
+            from_dim: COMPRESSED_FROM,
+            stages: diagonal_stages,
+            nanoseconds_per_axis: 8.0,
+            product: None,
+        }),
     },
     symmetric_form: None,
     triangle_inequality: true,

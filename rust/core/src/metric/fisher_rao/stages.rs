@@ -3,7 +3,7 @@
 
 use std::f64::consts::SQRT_2;
 
-use super::compression::rungs;
+use super::compression::COMPRESSED_FROM;
 use super::fibre::Fibre;
 use super::guess::guess;
 use super::ladder;
@@ -21,7 +21,7 @@ use crate::stage::{In, Layout, Nothing, Out, Record, Routine, Stage};
 const FIXED_UP_TO: usize = 6;
 
 pub(super) fn stages(backend: Backend) -> Stages {
-    if !rungs(backend.dim).is_empty() {
+    if backend.dim >= COMPRESSED_FROM {
         return ladder::stages(backend);
     }
     // A search pauses only where it has steps to take, and neighbours to hold up.
