@@ -13,7 +13,7 @@ from threadpoolctl import threadpool_limits
 
 LIMIT = 1.5
 # The shape of each `cdist`, and how many times it is repeated in a round.
-SHAPES = {"One pair": (1, 1, 5), "A few pairs": (1, 5, 2), "A batch": (6, 32, 1)}
+SHAPES = {"One pair": (1, 1, 5), "A few pairs": (1, 5, 2), "A batch": (6, 32, 2)}
 
 
 def sweep(metric, sets, repeats, rounds):

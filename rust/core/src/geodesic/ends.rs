@@ -3,6 +3,7 @@
 use crate::gaussians::Argument;
 use crate::metric::fisher_rao::UPPER_BOUND;
 use crate::prepared::{Needs, Normal, Preparer};
+use crate::simd::Backend;
 use crate::stage::Blocks;
 use crate::{Error, Gaussians, Result};
 
@@ -16,9 +17,11 @@ pub(super) struct Ends<'a> {
 }
 
 impl<'a> Ends<'a> {
-    pub fn new(a: &'a Gaussians<'a>, b: &'a Gaussians<'a>) -> Result<Self> {
+    /// Each pair has work for `lanes_each` lanes.
+    pub fn new(a: &'a Gaussians<'a>, b: &'a Gaussians<'a>, lanes_each: usize) -> Result<Self> {
         let len = a.pair_count(b)?;
-        Ok(Self { a: a.named("a"), b: b.named("b"), len, preparer: Preparer::new(a.dim(), Needs::Inverse)? })
+        let backend = Backend::new(a.dim())?.for_count(len.saturating_mul(lanes_each));
+        Ok(Self { a: a.named("a"), b: b.named("b"), len, preparer: Preparer::on(backend, Needs::Inverse) })
     }
 
     /// Roughly what solving the dearest curve takes.

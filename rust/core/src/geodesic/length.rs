@@ -23,9 +23,9 @@ pub fn jeffreys_length(
     runtime: &Runtime,
 ) -> Result<Vec<f64>> {
     require!(steps >= 1, "expected at least 1 step");
-    let ends = Ends::new(a, b)?;
     // A lane takes one segment of one pair. The cut depends on `steps` alone, and so does the order of the sum.
     let segments = steps.div_ceil(POINTS_PER_SOLVE).min(SEGMENTS_PER_ROUND);
+    let ends = Ends::new(a, b, steps)?;
     let steps_each = steps.div_ceil(segments);
     let nanoseconds = ends.solver_nanoseconds() + (steps_each + 1) as f64 * ends.preparer.nanoseconds();
     let layout = ends.preparer.layout;

@@ -16,6 +16,8 @@ use crate::{Error, Form, Gaussians, Result, Runtime};
 
 /// A curve passes a checkpoint after so many blocks of points.
 const BLOCKS_PER_CHECKPOINT: usize = 64;
+/// So many points of a curve take about as long as solving it.
+const POINTS_LIKE_A_SOLVE: usize = 4;
 
 /// The points at each of `times` on the curves from `a[i]` to `b[i]`: all pairs at the first time, then at the next.
 ///
@@ -51,7 +53,7 @@ pub fn exp(a: &Gaussians, v: &Tangents, times: &[f64], runtime: &Runtime) -> Res
 
 /// Without a `curve`, `b` holds velocities.
 fn follow(a: &Gaussians, b: &Gaussians, curve: Option<Curve>, times: &[f64]) -> Result<Gaussians<'static>> {
-    let ends = Ends::new(a, b)?;
+    let ends = Ends::new(a, b, times.len().div_ceil(POINTS_LIKE_A_SOLVE))?;
     require!(times.iter().all(|t| t.is_finite()), "expected finite values of t");
     let (pairs, d) = (ends.len, a.dim());
     let form = if a.form().is_factor() || b.form().is_factor() { Form::Root } else { Form::Covariance };

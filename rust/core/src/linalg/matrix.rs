@@ -3,7 +3,7 @@
 use std::ops::{Index, IndexMut, Range};
 
 use super::apply::{Rows, apply};
-use super::vector::{Vector, dot, packet_count};
+use super::vector::{Vector, dot, packet_count, per_packet};
 use crate::simd::{Dim, Mask, Real, Storage, as_packets_mut, carries_token, simd};
 
 pub(crate) struct Matrix<V: Real, D: Dim> {
@@ -135,6 +135,19 @@ impl<V: Real, D: Dim> Matrix<V, D> {
         self.storage.values_mut()
     }
 
+    /// Zeroes the rest of each row's last packet.
+    #[inline(always)]
+    pub(super) fn clear_padding(&mut self) {
+        let n = self.d.get();
+        let (last, kept) = (n / per_packet::<V>(), n % per_packet::<V>());
+        if kept > 0 {
+            let stride = packet_count::<V>(self.d.stride::<V>());
+            for row in as_packets_mut(self.values_mut()).chunks_mut(stride) {
+                row[last] = V::keep_first(row[last], kept);
+            }
+        }
+    }
+
     /// The size of the leading block outside which every entry is zero, in all lanes.
     #[inline(always)]
     pub(super) fn occupied(&self) -> usize {
@@ -228,7 +241,15 @@ impl<'a, V: Real, D: Dim> View<'a, V, D> {
 
     #[inline(always)]
     pub fn to_matrix(self) -> Matrix<V, D> {
-        if self.transposed {
+        if const { V::DENSE } && self.transposed {
+            let mut copy = Matrix::zeros(self.d);
+            for i in 0..self.d.get() {
+                let support = self.support(i, i);
+                let column = self.values[support.start * self.d.stride::<V>()..].chunks(self.d.stride::<V>());
+                copy.row_mut(i)[support].iter_mut().zip(column).for_each(|(entry, row)| *entry = row[i]);
+            }
+            return copy;
+        } else if self.transposed {
             return Matrix::from_fn(self.d, |i, j| self[(i, j)]);
         }
         let mut copy = Matrix::unset(self.d);

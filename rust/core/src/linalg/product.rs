@@ -5,7 +5,7 @@ use std::ops::RangeInclusive;
 use super::dense;
 use super::matrix::{Matrix, Shape, View};
 use super::vector::{packet_count, per_packet};
-use crate::simd::{Dim, Real, Strided, as_packets, as_packets_mut, simd};
+use crate::simd::{Dim, Real, Strided, as_packets_mut, simd};
 
 /// At these sizes, faer spends longer arranging a triangular product than computing it.
 pub(super) const SMALL_TRIANGLES: RangeInclusive<usize> = 16..=128;
@@ -14,7 +14,7 @@ pub(super) const SMALL_TRIANGLES: RangeInclusive<usize> = 16..=128;
 pub(crate) fn product<V: Real, D: Dim>(a: View<V, D>, b: View<V, D>) -> Matrix<V, D> {
     let lower = a.shape == Shape::Lower && b.shape == Shape::Lower;
     let mut c = multiply(a, b, lower);
-    if lower && !D::FIXED {
+    if lower && !D::FIXED && !V::DENSE {
         for i in 0..a.d.get() {
             c.row_mut(i)[i + 1..].fill(V::zero());
         }
@@ -43,9 +43,12 @@ fn multiply<V: Real, D: Dim>(a: View<V, D>, b: View<V, D>, lower_only: bool) -> 
         if !SMALL_TRIANGLES.contains(&a.d.get()) || (a.shape == Shape::Full && b.shape == Shape::Full) {
             dense::multiply(&mut c, a, b, lower_only);
         } else {
-            // Packets run along aligned rows.
-            let copy = b.to_matrix();
-            multiply_in_tiles::<V, D, 4, 2>(&mut c, a, View { shape: b.shape, ..copy.view() }, lower_only);
+            // Packets run along rows.
+            let copy = if b.transposed { Some(b.to_matrix()) } else { None };
+            let b = copy.as_ref().map_or(b, |copy| View { shape: b.shape, ..copy.view() });
+            multiply_in_tiles::<V, D, 4, 2>(&mut c, a, b, lower_only);
+            // The padding of a record's rows may hold anything.
+            c.clear_padding();
         }
     } else if const { D::FIXED } {
         a.d.each(
@@ -133,7 +136,6 @@ fn multiply_in_tiles<V: Real, D: Dim, const ROWS: usize, const PACKETS: usize>(
     let per_packet = per_packet::<V>();
     let (a_row, a_next) = a.steps();
     let (b_next, b_column) = b.steps();
-    let b_values = as_packets(b.values);
     let b_next = b_next / per_packet;
     let c_row = a.d.stride::<V>() / per_packet;
     let c_values = as_packets_mut(c.values_mut());
@@ -153,7 +155,7 @@ fn multiply_in_tiles<V: Real, D: Dim, const ROWS: usize, const PACKETS: usize>(
             let len = in_a.end.min(in_b.end).saturating_sub(first);
             let rows = Strided::<_, ROWS>::new(a.values, top * a_row + first * a_next, (a_row, a_next), len);
             let columns =
-                Strided::<_, PACKETS>::new(b_values, left * b_column + first * b_next, (b_column, b_next), len);
+                Strided::<_, PACKETS>::of_packets(b.values, left * b_column + first * b_next, (b_column, b_next), len);
             for (i, totals) in tile(rows, columns, V::to_packet).into_iter().enumerate() {
                 c_rows[i * c_row + left..][..PACKETS].copy_from_slice(&totals);
             }

@@ -46,18 +46,23 @@ pub(crate) fn weighted_outer_products<V: Real, D: Dim>(
     product(x.t(), Matrix::from_fn(y.d, |i, j| weights[i] * y[(i, j)]).view())
 }
 
+/// With less than this share of a matrix off its diagonal, rotations keep the tiny entries of the eigenvectors, which
+/// reflections would swamp with rounding.
+const NEARLY_DIAGONAL: f64 = 1e-8;
+
 /// The eigenvalues of a symmetric matrix, and its eigenvectors as rows.
 #[simd]
 #[inline(never)]
 pub(crate) fn symmetric_eigen<V: Real, D: Dim>(a: Matrix<V, D>) -> (Vector<V, D>, Matrix<V, D>) {
     if const { V::DENSE } {
-        let size = sum(0..a.d.get(), |i| sum(0..i + 1, |j| a[(i, j)].abs()));
+        let below = sum(0..a.d.get(), |i| sum(0..i, |j| a[(i, j)].abs()));
+        let size = below + sum(0..a.d.get(), |i| a[(i, i)].abs());
         let scale = size.unit_scale();
-        let scaled = size.is_finite().any().then(|| Matrix::lower_from_fn(a.d, |i, j| a[(i, j)] * scale));
-        return match scaled.and_then(dense_eigen) {
-            Some((values, vectors)) => (values.map(|value| value / scale), vectors),
-            None => (Vector::from_fn(a.d, |_| V::splat(f64::NAN)), a),
-        };
+        if below.gt(size * NEARLY_DIAGONAL).any()
+            && let Some((values, vectors)) = dense_eigen(Matrix::lower_from_fn(a.d, |i, j| a[(i, j)] * scale))
+        {
+            return (values.map(|value| value / scale), vectors);
+        }
     }
     // Shifted to be positive definite, the matrix has its eigenvectors as singular vectors.
     let shift = a.view().norm_squared().sqrt() * 2.0;

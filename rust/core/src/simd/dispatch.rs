@@ -16,7 +16,7 @@ pub const DENSE_FROM: usize = 57;
 /// The share of a block's problems that the dense back end does in the time of the block grows about linearly with the
 /// dimension. Fitted to `benches/cliffs.py`, that line goes from none to all between these two.
 const NO_PAIR_AT: usize = 6;
-const FULL_BLOCK_AT: usize = 94;
+const FULL_BLOCK_AT: usize = 88;
 
 /// The most lanes that any back end has.
 pub(crate) const WIDEST: usize = 32;
