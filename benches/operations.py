@@ -160,4 +160,5 @@ def rust(data):
 
 
 if __name__ == "__main__":
+    warnings.simplefilter("ignore", gg.ConvergenceWarning)
     main(__doc__, operations, neighbors, scans, kmeans, bregman, rust)

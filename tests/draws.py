@@ -14,7 +14,7 @@ class Valid:
     # Of the ratio between the longest and the shortest axis of one Gaussian.
     DECADES = (0, 0, 1, 2, 3)
     # The spread of the means, in units.
-    REACHES = (0, 1e-9, 1, 1, 1, 30, 1e3)
+    REACHES = (0, 1e-9, 1, 1, 1, 30, 1e3, 1e6)
     TIMES = (0.5, (0, 1), (1e-300, 0.3, 1 - 1e-16), ((0.1, 0.9),), ())
 
     def __init__(self, seed):
@@ -96,6 +96,9 @@ class Valid:
         lost = np.arange(self.d) >= self.rng.integers(self.d)
         roots = self.roots() * ~self.pick([lost, lost[:, None]])
         return gg.Gaussians(self.means(), self.held(roots @ roots.swapaxes(1, 2)))
+
+    def singular_mixture(self):
+        return gg.Mixture(self.weights(), self.singular_gaussians())
 
     def pair(self):
         return self.gaussians(), self.gaussians()

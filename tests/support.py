@@ -18,6 +18,7 @@ SYMMETRIC = [*TRUE_METRICS, "jeffreys", "bhattacharyya"]
 METRICS = [*SYMMETRIC, "kl"]
 INVARIANT = [metric for metric in METRICS if metric != "wasserstein"]
 CENTROID_METRICS = ["fisher_rao", "calvo_oller", "kl", "wasserstein"]
+CLUSTERINGS = ["kmeans", "kmedoids", "kcenter"]
 CURVES = ["fisher_rao", "hilbert", "calvo_oller", "wasserstein", "mixture", "exponential", "linear"]
 CASES = json.loads((TESTS / "distances.json").read_text())
 

@@ -88,10 +88,40 @@ def test_centroids_ignore_the_thread_count(metric):
     assert_same(gg.centroid(g, metric, workers=1), gg.centroid(g, metric, workers=3))
 
 
-def test_the_wasserstein_centroid_of_singular_gaussians_is_valid():
-    center = gg.centroid(gg.Gaussians.from_diagonal([[0, 0], [2, 2]], [[1, 0], [9, 0]]), "wasserstein")
-    assert center.is_valid()
-    assert_allclose(center.covariances, [[4, 0], [0, 0]], atol=1e-8)
+def scattered(n, d, rng):
+    """Thin Gaussians at all angles, whose means are thousands of deviations apart."""
+    roots = np.linalg.qr(rng.normal(size=(n, d, d)))[0] * 10 ** rng.uniform(-2.5, 0.5, (n, 1, d))
+    return gg.Gaussians(100 * rng.normal(size=(n, d)), roots @ roots.swapaxes(1, 2))
+
+
+@pytest.mark.parametrize("d", [2, 3, 5])
+def test_the_centroid_and_the_ball_of_two_distant_gaussians_are_at_the_midpoint(d, rng):
+    for _ in range(20):
+        g = scattered(2, d, rng)
+        half = gg.distance(*g) / 2
+        assert_allclose(gg.distance(g, gg.centroid(g)), half, rtol=1e-5)
+        assert gg.enclosing_ball(g)[1] <= half * 1.001
+
+
+@pytest.mark.parametrize("metric", ["fisher_rao", "calvo_oller"])
+def test_kmeans_centres_of_distant_gaussians_are_their_centroids(metric, rng):
+    for _ in range(12):
+        g = scattered(7, 2, rng)
+        result = gg.kmeans(g, 2, metric, rng=0)
+        clusters = [g[result.labels == label] for label in range(2)]
+        least = sum(np.sum(gg.distance(part, gg.centroid(part, metric), metric) ** 2) for part in clusters)
+        assert result.converged
+        assert result.cost <= least * (1 + 1e-6)
+
+
+@pytest.mark.parametrize(("n", "d", "spread"), [(9, 6, 1e6), (5, 11, 1e7), (5, 6, 1e9)])
+def test_the_mean_of_a_centroid_crosses_millions_of_its_deviations(n, d, spread):
+    g = random_gaussians(n, d, spread=spread)
+    center = gg.centroid(g)
+    shifts = np.concatenate([np.zeros((1, d)), 1e-2 * (g.means - center.means)])
+    candidates = gg.Gaussians._of(center.means + shifts, *center._packed[1:])
+    costs = np.sum(gg.cdist(g, candidates) ** 2, axis=0)
+    assert costs[1:].min() > costs[0]
 
 
 @every_ball
@@ -126,3 +156,26 @@ def test_refusals(call):
     for arguments in (g, "hellinger"), (g[:0],):
         with pytest.raises(ValueError, match="expected"):
             call(*arguments)
+
+
+@every_metric
+@pytest.mark.parametrize(("n", "d"), [(30, 3), (30, 12), (1000, 32)])
+@pytest.mark.parametrize("tied", [False, True])
+def test_compact_batches_have_the_centroids_of_their_full_forms(n, d, tied, metric, rng):
+    means, weights = rng.normal(size=(n, d)) / d, rng.uniform(size=n)
+    factor = np.linalg.cholesky(random_gaussians(1, d).covariances[0])
+    variances = rng.uniform(1, 2, (n, d))
+    g = gg.Gaussians.from_cholesky(means, factor) if tied else gg.Gaussians.from_diagonal(means, variances)
+    full = gg.Gaussians(means, g.covariances.copy())
+    assert_same(gg.centroid(g, metric, weights=weights), gg.centroid(full, metric, weights=weights), 1e-8)
+    if n < 100:
+        assert_same(gg.kmeans(g, 3, metric, rng=0).centers, gg.kmeans(full, 3, metric, rng=0).centers, 1e-7)
+
+
+def test_wasserstein_centres_of_diagonal_gaussians_need_no_matrix(rng):
+    means, deviations = rng.normal(size=(6, 60_001)), rng.uniform(size=(6, 60_001))
+    means[3:] += 5
+    g = gg.Gaussians.from_diagonal(means, deviations**2)
+    assert_allclose(gg.centroid(g, "wasserstein").variances, deviations.mean(axis=0) ** 2, rtol=1e-13)
+    result = gg.kmeans(g, 2, "wasserstein", rng=0)
+    assert_allclose(result.centers[result.labels[0]].variances, deviations[:3].mean(axis=0) ** 2, rtol=1e-13)

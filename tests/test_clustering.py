@@ -139,13 +139,28 @@ def test_kmedoids_samples_a_large_set():
 @pytest.mark.parametrize("metric", CENTROID_METRICS)
 def test_kmeans_descends_to_the_centroids_of_its_clusters(metric, rng):
     g, weights = random_gaussians(300, 3, spread=3), rng.uniform(size=300)
-    results = [gg.kmeans(g, 5, metric, weights=weights, rng=0, max_iter=cap) for cap in (1, 2, 4, 100)]
+    with pytest.warns(gg.ConvergenceWarning, match="max_iter") as caught:
+        results = [gg.kmeans(g, 5, metric, weights=weights, rng=0, max_iter=cap) for cap in (1, 2, 4, 100)]
+    assert [warning.filename for warning in caught] == [__file__] * 3
     assert np.all(np.diff([result.cost for result in results]) <= 0)
     first, last = results[0], results[-1]
     assert (first.iterations, first.converged, last.converged) == (1, False, True)
     assert_consistent(first, g, 5, gg.kmeans, metric, weights)
     for label, center in enumerate(last.centers):
         assert_same(center, gg.centroid(g, metric, weights=weights * (last.labels == label)), 1e-6)
+
+
+@pytest.mark.parametrize("metric", ["kl", "wasserstein"])
+def test_kmeans_stops_when_the_cost_stops_falling(metric):
+    g = random_gaussians(5000, 3, spread=3)
+    loose, default, exact = (gg.kmeans(g, 12, metric, rng=0, **tol) for tol in ({"tol": 1e-2}, {}, {"tol": 0}))
+    assert (loose.converged, default.converged, exact.converged) == (True, True, True)
+    assert loose.iterations < default.iterations <= exact.iterations
+    assert exact.cost <= default.cost <= exact.cost * 1.001 < loose.cost
+    assert_consistent(loose, g, 12, gg.kmeans, metric)
+    for tol in -1, np.nan, np.inf:
+        with pytest.raises(ValueError, match="tol"):
+            gg.kmeans(g, 2, metric, tol=tol)
 
 
 @pytest.mark.parametrize(("cluster", "metric"), [(gg.kcenter, "kl"), (gg.kmedoids, "kl"), (gg.kmeans, "hilbert")])

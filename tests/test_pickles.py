@@ -16,6 +16,7 @@ from support import TESTS, random_gaussians
 PATHS = {
     "gaussgeo._clusters.Clustering",
     "gaussgeo._errors.ConvergenceError",
+    "gaussgeo._errors.ConvergenceWarning",
     "gaussgeo._errors.InvalidGaussianError",
     "gaussgeo._errors.OutOfRangeError",
     "gaussgeo._gaussians.Gaussians",

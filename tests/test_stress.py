@@ -6,7 +6,7 @@ import gaussgeo as gg
 import numpy as np
 import pytest
 from draws import Hostile, Valid
-from support import CENTROID_METRICS, CURVES, METRICS, SYMMETRIC
+from support import CENTROID_METRICS, CLUSTERINGS, CURVES, METRICS, SYMMETRIC
 
 DOCUMENTED = (ValueError, TypeError, gg.ConvergenceError)
 DRAWS = 150
@@ -35,6 +35,9 @@ CALLS = {
     "spd.regularized": lambda x: gg.spd.pdist(gg.spd.regularized(x.singular_gaussians().covariances)),
     "spd.pdist": lambda x: gg.spd.pdist(x.matrices(), x.pick(SPD)),
     "geodesic": lambda x: gg.geodesic(*x.pair(), x.times(), x.pick(CURVES)),
+    "geodesic.singular": lambda x: gg.geodesic(
+        x.singular_gaussians(), x.singular_gaussians(), x.times(), "wasserstein"
+    ),
     "jeffreys_length": lambda x: gg.jeffreys_length(*x.pair(), x.number(1, 2, 9), x.pick(CURVES)),
     "log": lambda x: gg.log(*x.pair()),
     "exp": lambda x: gg.exp(*x.gaussians_and_velocities(), x.times()),
@@ -46,6 +49,7 @@ CALLS = {
         x.gaussians(), x.number(0, 3, 1e9, np.inf)
     ),
     "centroid": lambda x: gg.centroid(x.gaussians(), x.pick(CENTROID_METRICS), weights=x.weights()),
+    "centroid.singular": lambda x: gg.centroid(x.singular_gaussians(), "wasserstein", weights=x.weights()),
     "enclosing_ball": lambda x: gg.enclosing_ball(
         x.gaussians()[:5], x.pick(["fisher_rao", "hilbert"]), tolerance=x.number(0.1, 0.01)
     ),
@@ -53,14 +57,21 @@ CALLS = {
     "kmedoids": lambda x: gg.kmedoids(x.gaussians(), x.k(), x.pick(SYMMETRIC), weights=x.weights(), rng=0),
     "kmedoids.singular": lambda x: gg.kmedoids(x.singular_gaussians(), x.k(), "wasserstein", rng=0),
     "kmeans": lambda x: gg.kmeans(x.gaussians(), x.k(), x.pick(CENTROID_METRICS), weights=x.weights(), rng=0),
+    "kmeans.singular": lambda x: gg.kmeans(x.singular_gaussians(), x.k(), "wasserstein", weights=x.weights(), rng=0),
     # A logarithm below -1.8e308 rounds to -inf.
     "Mixture.logpdf": lambda x: np.maximum(x.mixture().logpdf(x.array(3, x.d, unit=x.unit)), np.finfo(float).min),
     "Mixture.sample": lambda x: x.mixture().sample(x.number(0, 1, 20), rng=0),
     "Mixture.simplify": lambda x: x.mixture().simplify(x.k(), *x.method(), rng=0),
+    "Mixture.simplify.singular": lambda x: x.singular_mixture().simplify(
+        x.k(), x.pick(CLUSTERINGS), "wasserstein", rng=0
+    ),
     "Mixture.merge_tree": lambda x: (
         x.mixture().merge_tree(x.pick(["kl", "l2"]), exact=x.pick([True, False])).cut(x.k())
     ),
     "quantize": lambda x: gg.quantize([x.mixture(), x.mixture()], x.k(), *x.method(), rng=0),
+    "quantize.singular": lambda x: gg.quantize(
+        [x.singular_mixture(), x.mixture()], x.k(), x.pick(CLUSTERINGS), "wasserstein", rng=0
+    ),
     "mixture_kl": lambda x: gg.mixture_kl(x.mixture(), x.mixture(), x.number(2, 50), rng=0),
     "mixture_ise": lambda x: gg.mixture_ise(*x.densities()),
 }
@@ -81,10 +92,13 @@ def is_finite(result):
 
 def test_every_public_function_is_stressed():
     inert = {"Clustering", "MergeTree", "Quantized", "Simplified", "Tangent", "simd_level", "simd_levels"}
-    assert {name.partition(".")[0] for name in CALLS} == {name for name in gg.__all__ if "Error" not in name} - inert
+    assert {name.partition(".")[0] for name in CALLS} == {
+        name for name in gg.__all__ if not name.endswith(("Error", "Warning"))
+    } - inert
 
 
 @pytest.mark.parametrize("call", CALLS.values(), ids=CALLS)
+@pytest.mark.filterwarnings("error::gaussgeo.ConvergenceWarning")
 def test_valid_input_is_answered(call):
     for seed in range(DRAWS):
         print("seed", seed)

@@ -3,7 +3,7 @@
 from . import _core, spd
 from ._clusters import Clustering, centroid, enclosing_ball, kcenter, kmeans, kmedoids
 from ._distances import cdist, distance, fisher_rao_bounds, pdist, simd_level, simd_levels
-from ._errors import ConvergenceError, InvalidGaussianError, OutOfRangeError
+from ._errors import ConvergenceError, ConvergenceWarning, InvalidGaussianError, OutOfRangeError
 from ._gaussians import Gaussians, concatenate, embed, unembed
 from ._geodesics import Tangent, exp, geodesic, jeffreys_length, log, norm
 from ._mixture import MergeTree, Mixture, Simplified
@@ -13,6 +13,7 @@ from ._neighbors import NeighborIndex, nearest
 __all__ = [
     "Clustering",
     "ConvergenceError",
+    "ConvergenceWarning",
     "Gaussians",
     "InvalidGaussianError",
     "MergeTree",

@@ -8,6 +8,7 @@ from numpy.typing import ArrayLike
 from . import _core
 from ._arrays import Floats, HoldsArrays, Indices, Seed, count, doubles, seed
 from ._distances import Metric
+from ._errors import warn_unless
 from ._gaussians import Gaussians, GaussiansLike, as_set
 
 CentroidMetric: TypeAlias = Literal["fisher_rao", "calvo_oller", "kl", "wasserstein"]
@@ -31,7 +32,7 @@ class Clustering(HoldsArrays):
     iterations : int
         The iterations of `kmeans`, or the passes of `kmedoids`.
     converged : bool
-        False if those ended at their cap.
+        False if those ended at their cap, which also gives a `ConvergenceWarning`.
     """
 
     centers: Gaussians
@@ -77,7 +78,7 @@ def centroid(
     Returns
     -------
     Gaussians, shape ()
-        Always valid: a singular Wasserstein barycentre is regularized by 1e-12.
+        Under "wasserstein" the Gaussians may be singular, and so may their centroid.
 
     Examples
     --------
@@ -155,7 +156,9 @@ def kmedoids(
     array([1])
     """
     arguments = as_set(g, "g")._packed, count(k, "k"), metric, _weights(weights), seed(rng)
-    return _clustering(_core.kmedoids(*arguments, (workers, progress)))
+    result = _clustering(_core.kmedoids(*arguments, (workers, progress)))
+    warn_unless(result.converged, "kmedoids")
+    return result
 
 
 def kmeans(
@@ -165,14 +168,17 @@ def kmeans(
     *,
     weights: ArrayLike | None = None,
     rng: Seed = None,
-    max_iter: int = 100,
+    max_iter: int = 1000,
+    tol: float = 1e-7,
     workers: int | None = None,
     progress: bool = False,
 ) -> Clustering:
     """Lloyd's iteration from k-means++ seeds, with the `centroid` of the metric.
 
     The cost is Σ weight·distance², or Σ weight·KL(g ‖ centre). A cluster that empties takes the costliest Gaussian.
-    If `converged` is set on the result, each centre is the centroid of its cluster.
+
+    It has converged once the centres have moved to the centroids of their clusters, and that changed no label, or
+    lowered the cost by at most `tol` times itself. If `max_iter` iterations come first, it warns.
 
     Examples
     --------
@@ -180,4 +186,6 @@ def kmeans(
     Clustering(k=2, n=4, cost=1)
     """
     arguments = as_set(g, "g")._packed, count(k, "k"), metric, _weights(weights), seed(rng)
-    return _clustering(_core.kmeans(*arguments, count(max_iter, "max_iter"), (workers, progress)))
+    result = _clustering(_core.kmeans(*arguments, count(max_iter, "max_iter"), tol, (workers, progress)))
+    warn_unless(result.converged, "kmeans", "; raise max_iter or tol")
+    return result

@@ -1,4 +1,6 @@
-"""The exceptions of this package."""
+"""The exceptions and warnings of this package."""
+
+import warnings
 
 
 class InvalidGaussianError(ValueError):
@@ -35,3 +37,13 @@ class OutOfRangeError(ValueError):
 
 class ConvergenceError(RuntimeError):
     """An iteration reached its cap. The message says which."""
+
+
+class ConvergenceWarning(UserWarning):
+    """An iteration reached its cap, and its last state was returned."""
+
+
+def warn_unless(converged: bool, iteration: str, advice: str = "") -> None:
+    """Blames the caller of the public function that calls this."""
+    if not converged:
+        warnings.warn(f"{iteration} ended at its cap before it converged{advice}", ConvergenceWarning, stacklevel=3)

@@ -9,6 +9,7 @@ from numpy.typing import ArrayLike
 from . import _core, _mixture_interop
 from ._arrays import Floats, HoldsArrays, Indices, Seed, count, doubles, indices, seed
 from ._distances import FloatOrFloats, Metric
+from ._errors import warn_unless
 from ._gaussians import Gaussians, GaussiansLike, Packed, as_set
 
 Method: TypeAlias = Literal["merge", "kmeans", "kmedoids", "kcenter"]
@@ -162,7 +163,7 @@ class Mixture(HoldsArrays):
             - "kcenter": farthest-first k-center, which ignores the weights and serves the worst component
         metric : str, optional
             For "merge", the cost: "kl" (the default) or "l2". For "kmeans", "kl" by default. For the others, any
-            symmetric metric, "fisher_rao" by default.
+            symmetric metric, "fisher_rao" by default. Under "wasserstein" the components may be singular.
         refine : bool
             Whether EM follows "merge" under "kl". Its result is kept only if fresh samples show that it lowers
             KL(original ‖ simplified).
@@ -176,7 +177,9 @@ class Mixture(HoldsArrays):
         (array([0, 0, 1]), array([2., 2.]), array([2., 1.]))
         """
         how = (method, metric, bool(refine))
-        return self._simplified(*_core.simplify(self._packed, count(k, "k"), how, seed(rng), (workers, progress)))
+        converged, reduced = _core.simplify(self._packed, count(k, "k"), how, seed(rng), (workers, progress))
+        warn_unless(converged, method)
+        return self._simplified(*reduced)
 
     def merge_tree(
         self, cost: Cost = "kl", *, exact: bool | None = None, workers: int | None = None, progress: bool = False

@@ -8,6 +8,7 @@ import numpy as np
 from . import _core
 from ._arrays import Floats, HoldsArrays, Indices, Seed, count, seed
 from ._distances import Metric
+from ._errors import warn_unless
 from ._gaussians import Gaussians, Packed
 from ._mixture import Cost, Method, Mixture
 
@@ -69,7 +70,8 @@ def quantize(
     """
     parts = [_packed(mixture, "each of mixtures") for mixture in mixtures]
     how, run = (method, metric, False), (workers, progress)
-    codebook, weights, labels, radius = _core.quantize(parts, count(k, "k"), how, seed(rng), run)
+    codebook, weights, labels, radius, converged = _core.quantize(parts, count(k, "k"), how, seed(rng), run)
+    warn_unless(converged, method)
     ends = np.cumsum([len(part[0]) for part in parts])
     return Quantized(Gaussians._of(*codebook), weights, np.split(labels, ends[:-1]), radius)
 

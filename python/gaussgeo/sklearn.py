@@ -120,9 +120,9 @@ class KMeans(_Clusterer):
 
     Parameters
     ----------
-    n_clusters, metric, max_iter, random_state, n_jobs
-        The `k`, `metric`, `max_iter`, `rng` and `workers` of the function. By default the seed comes from NumPy's
-        global generator, and every core is used. An `n_jobs` of −2 leaves one core free.
+    n_clusters, metric, max_iter, tol, random_state, n_jobs
+        The `k`, `metric`, `max_iter`, `tol`, `rng` and `workers` of the function. By default the seed comes from
+        NumPy's global generator, and every core is used. An `n_jobs` of −2 leaves one core free.
 
     Attributes
     ----------
@@ -137,28 +137,33 @@ class KMeans(_Clusterer):
     array([ True,  True, False, False])
     """
 
+    # For pickles that hold none.
+    tol = 1e-7
+
     def __init__(
         self,
         n_clusters: int = 8,
         *,
         metric: CentroidMetric = "fisher_rao",
-        max_iter: int = 100,
+        max_iter: int = 1000,
+        tol: float = tol,
         random_state: Seed = None,
         n_jobs: int | None = None,
     ) -> None:
         super().__init__(n_clusters, metric=metric, random_state=random_state, n_jobs=n_jobs)
         self.max_iter = max_iter
+        self.tol = tol
 
     def fit(self, X: GaussiansLike, y: object = None, sample_weight: ArrayLike | None = None) -> Self:
         """Finds the centres."""
-        return self._fit(kmeans, X, sample_weight, max_iter=self.max_iter)
+        return self._fit(kmeans, X, sample_weight, max_iter=self.max_iter, tol=self.tol)
 
     def _cost(self, distances: Floats, weights: Any) -> float:
         return super()._cost(distances if self.metric == "kl" else distances**2, weights)
 
 
 class KMedoids(_Clusterer):
-    """`gaussgeo.kmedoids` as an estimator. The parameters and attributes are those of `KMeans`, less `max_iter`."""
+    """`gaussgeo.kmedoids` as an estimator. It is like `KMeans`, less `max_iter` and `tol`."""
 
     def fit(self, X: GaussiansLike, y: object = None, sample_weight: ArrayLike | None = None) -> Self:
         """Chooses the centres among X."""

@@ -84,9 +84,10 @@ pub fn kmeans<'py>(
     weights: Option<Doubles>,
     seed: u64,
     max_iter: usize,
+    tol: f64,
     run: Run,
 ) -> PyResult<Fields<'py>> {
     let (g, metric, weights) = (g.view()?, parse(metric)?, weights.as_ref().map(Doubles::values));
-    let options = KMeansOptions::default().weights(weights).seed(seed).max_iter(max_iter);
+    let options = KMeansOptions::default().weights(weights).seed(seed).max_iter(max_iter).tol(tol);
     fields(py, run.call(py, |runtime| gaussgeo::kmeans(&g, k, metric, options, runtime))?)
 }

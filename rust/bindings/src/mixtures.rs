@@ -52,6 +52,7 @@ pub fn mixture_sample<'py>(py: Python<'py>, mixture: Weighted, n: usize, seed: u
     array(py, run.call(py, |runtime| mixture.sample(n, seed, runtime))?, &[&[n, mixture.dim()]])
 }
 
+/// Whether it converged, and the result.
 #[pyfunction]
 pub fn simplify<'py>(
     py: Python<'py>,
@@ -60,9 +61,11 @@ pub fn simplify<'py>(
     how: (String, Option<String>, bool),
     seed: u64,
     run: Run,
-) -> PyResult<Reduced<'py>> {
+) -> PyResult<(bool, Reduced<'py>)> {
     let (mixture, method) = (mixture.view()?, method(how)?);
-    reduced(py, run.call(py, |runtime| mixture.simplify(k, method, SimplifyOptions::default().seed(seed), runtime))?)
+    let simplified =
+        run.call(py, |runtime| mixture.simplify(k, method, SimplifyOptions::default().seed(seed), runtime))?;
+    Ok((simplified.converged, reduced(py, simplified)?))
 }
 
 #[pyfunction]
@@ -108,7 +111,7 @@ pub fn cut<'py>(
     reduced(py, run.call(py, |runtime| MergeTree::from_parts(mixture, children, costs)?.cut(k, runtime))?)
 }
 
-/// The codebook, the weights, the labels and the radius.
+/// The codebook, the weights, the labels, the radius, and whether it converged.
 #[pyfunction]
 pub fn quantize<'py>(
     py: Python<'py>,
@@ -117,13 +120,19 @@ pub fn quantize<'py>(
     how: (String, Option<String>, bool),
     seed: u64,
     run: Run,
-) -> PyResult<(Packed<'py>, Array<'py>, Array<'py>, Option<f64>)> {
+) -> PyResult<(Packed<'py>, Array<'py>, Array<'py>, Option<f64>, bool)> {
     let (mixtures, method) = (mixtures.iter().map(Weighted::view).collect::<PyResult<Vec<_>>>()?, method(how)?);
     let result = run
         .call(py, |runtime| gaussgeo::quantize(&mixtures, k, method, SimplifyOptions::default().seed(seed), runtime))?;
     let (k, n) = (result.codebook.len(), result.labels.len());
     let weights = array(py, result.weights, &[&[mixtures.len(), k]])?;
-    Ok((packed(py, result.codebook, &[k])?, weights, indices(py, result.labels, &[n])?, result.radius))
+    Ok((
+        packed(py, result.codebook, &[k])?,
+        weights,
+        indices(py, result.labels, &[n])?,
+        result.radius,
+        result.converged,
+    ))
 }
 
 #[pyfunction]

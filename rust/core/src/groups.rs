@@ -21,10 +21,6 @@ impl Groups {
         Self { starts, members }
     }
 
-    pub fn count(&self) -> usize {
-        self.starts.len() - 1
-    }
-
     pub fn members(&self, label: usize) -> &[usize] {
         &self.members[self.starts[label]..self.starts[label + 1]]
     }

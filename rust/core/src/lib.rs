@@ -14,6 +14,7 @@ mod linalg;
 mod memory;
 mod metric;
 mod mixture;
+mod moments;
 mod neighbors;
 mod options;
 mod prepared;

@@ -1,6 +1,7 @@
 //! One Gaussian, in nalgebra's types.
 
 use std::ops::Deref;
+use std::sync::OnceLock;
 
 use nalgebra::{DMatrix, DVector, Dim, Matrix, RawStorage, Vector};
 
@@ -9,6 +10,7 @@ use crate::gaussians::{Form, Gaussians};
 use crate::{Curve, Metric, Result, Runtime};
 
 /// One valid multivariate normal. It dereferences to a batch of one, so it fits wherever [`Gaussians`] does.
+/// Only a result under the Wasserstein metric can be singular.
 ///
 /// ```
 /// use gaussgeo::nalgebra::{matrix, vector};
@@ -23,7 +25,8 @@ use crate::{Curve, Metric, Result, Runtime};
 #[derive(Clone, Debug)]
 pub struct Gaussian {
     batch: Gaussians<'static>,
-    covariance: DMatrix<f64>,
+    /// That of a diagonal Gaussian is made only when it is asked for.
+    covariance: OnceLock<DMatrix<f64>>,
 }
 
 impl Gaussian {
@@ -47,6 +50,16 @@ impl Gaussian {
         Self::try_from(Gaussians::with_form(form, dim, mean.iter().copied().collect::<Vec<_>>(), rows)?)
     }
 
+    /// From a result of this crate, a batch of one that may be singular.
+    pub(crate) fn computed(batch: Gaussians) -> Result<Self> {
+        let covariance = OnceLock::new();
+        if batch.form() != Form::Diagonal {
+            let (_, rows) = batch.to_form(Form::Covariance, &Runtime::new())?.into_parts();
+            covariance.get_or_init(|| DMatrix::from_row_slice(batch.dim(), batch.dim(), &rows));
+        }
+        Ok(Self { covariance, batch: batch.into_owned() })
+    }
+
     /// The mean μ.
     pub fn mean_vector(&self) -> DVector<f64> {
         DVector::from_column_slice(self.batch.mean(0))
@@ -54,7 +67,7 @@ impl Gaussian {
 
     /// The covariance Σ.
     pub fn covariance(&self) -> &DMatrix<f64> {
-        &self.covariance
+        self.covariance.get_or_init(|| DMatrix::from_diagonal(&DVector::from_column_slice(self.batch.matrix(0))))
     }
 
     /// The distance to `other`.
@@ -66,7 +79,7 @@ impl Gaussian {
 
     /// The point at `t` on the curve that is here at 0 and at `other` at 1.
     pub fn geodesic(&self, other: &Self, t: f64, curve: Curve) -> Result<Self> {
-        crate::geodesic(self, other, &[t], curve, &Runtime::new())?.try_into()
+        Self::computed(crate::geodesic(self, other, &[t], curve, &Runtime::new())?)
     }
 }
 
@@ -83,10 +96,8 @@ impl TryFrom<Gaussians<'_>> for Gaussian {
 
     fn try_from(batch: Gaussians<'_>) -> Result<Self> {
         require!(batch.len() == 1, "expected one Gaussian, not {}", batch.len());
-        let runtime = Runtime::new();
-        batch.validate(&runtime)?;
-        let (_, rows) = batch.to_form(Form::Covariance, &runtime)?.into_parts();
-        Ok(Self { covariance: DMatrix::from_row_slice(batch.dim(), batch.dim(), &rows), batch: batch.into_owned() })
+        batch.validate(&Runtime::new())?;
+        Self::computed(batch)
     }
 }
 

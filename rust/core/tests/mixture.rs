@@ -107,3 +107,12 @@ fn a_long_merge_can_be_stopped() -> Result<()> {
     assert_eq!(large.merge_tree(MergeCost::L2, MergeSearch::Exact, &runtime).err(), Some(Error::Interrupted));
     Ok(())
 }
+
+#[test]
+fn refinement_follows_only_the_kl_cost() -> Result<()> {
+    let (original, runtime) = (mixture(&scattered(60))?, Runtime::new());
+    let refined = |cost| original.simplify(4, Method::Merge { cost, refine: true }, Default::default(), &runtime);
+    assert!(refined(MergeCost::Kl)?.refined);
+    assert!(!refined(MergeCost::L2)?.refined);
+    Ok(())
+}

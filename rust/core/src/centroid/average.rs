@@ -1,12 +1,18 @@
 //! The centroid of a batch, or of some of its members.
 
+use super::barycenter;
 use super::center::Center;
-use super::descent::{Descent, Objective};
-use super::gradients::Gradients;
-use super::moments::match_moments;
+use super::descent::Descent;
+use super::gradients::{Gradients, Members};
+use super::newton;
+use super::starts::{between, if_in_range, may_miss, other_starts};
 use crate::error::require;
-use crate::metric::Averaging;
+use crate::gaussians::Argument;
+use crate::metric::{Averaging, Hessian};
+use crate::moments::{Moments, Scatter};
 use crate::options::options;
+use crate::prepared::Needs;
+use crate::simd::Backend;
 use crate::{Error, Form, Gaussian, Gaussians, Metric, Result, Runtime, memory, weights};
 
 /// The passes over the members that a centroid gets: more for few members, whose cost can have long, flat valleys.
@@ -16,10 +22,13 @@ fn most_passes(members: usize) -> usize {
 
 /// The gradient at which a centroid is found, relative to the root mean square distance.
 const TOLERANCE: f64 = 1e-10;
-/// The root mean square distance below which no second minimum has been seen.
-const ONE_MINIMUM_WITHIN: f64 = 4.0;
-const OTHER_STARTS: usize = 40;
-const OTHER_PASSES: usize = 300;
+/// A descent from another start first goes only so far, which is enough to tell whether its minimum is lower.
+const TRIAL: Descent = Descent { passes: 300, tolerance: 1e-4, memory: SECANTS };
+/// A cost must be lower by this share to be another minimum, and not the rounding of the same.
+const CLEARLY_LOWER: f64 = 1e-9;
+/// A step towards a centroid is one pass for the gradient, and one to check the step.
+const PASSES_OF_A_STEP: usize = 2;
+const SECANTS: usize = 12;
 
 options! {
     /// The options of [`centroid`].
@@ -31,7 +40,8 @@ options! {
 
 /// The Gaussian c that minimises Σ wᵢ·distance(gᵢ, c)², or Σ wᵢ·KL(gᵢ ‖ c) for [`Metric::Kl`].
 ///
-/// The metric is one of `FisherRao`, `CalvoOller`, `Wasserstein` and `Kl`.
+/// The metric is one of `FisherRao`, `CalvoOller`, `Wasserstein` and `Kl`. Under `Wasserstein` the Gaussians, and so the
+/// result, may be singular.
 ///
 /// ```
 /// use gaussgeo::{Gaussians, Metric, Runtime, centroid};
@@ -51,114 +61,168 @@ pub fn centroid(
     runtime.run(|| {
         let averager = Averager::new(gaussians, metric)?;
         let members = memory::collect(weights::shares(options.weights, gaussians.len())?.0.into_iter().enumerate());
-        let mut center = averager.start(&members)?;
-        let mut arrived = averager.improve(&mut center, &members, None)?;
-        if averager.averaging == (Averaging::Descent { several_minima: true }) {
-            averager.try_other_starts(&mut center, &mut arrived, &members)?;
-        }
+        let (center, arrived) = averager.centroid(&members, None)?;
         if !arrived {
             return Err(Error::not_converged(format!("the {metric} centroid")));
         }
-        Center::collect(&[center], gaussians.form())?.try_into()
+        Gaussian::computed(Center::collect(&[center], gaussians.form(), averager.needs)?)
     })
 }
 
 /// Finds the centroids of subsets of one batch. Members are indices with weights, whose sum is positive.
 pub(crate) struct Averager<'a> {
-    averaging: Averaging,
-    covariances: Gaussians<'a>,
-    gradients: Gradients<'a>,
+    pub needs: Needs,
+    gaussians: Argument<'a>,
+    moments: Moments<'a>,
+    method: Method<'a>,
+}
+
+enum Method<'a> {
+    Moments,
+    /// The fixed point of diagonal Gaussians.
+    Axes,
+    FixedPoint(Gradients<'a>),
+    Descent {
+        gradients: Gradients<'a>,
+        hessian: Option<fn(Backend) -> Hessian>,
+        on_geodesic: bool,
+    },
 }
 
 impl<'a> Averager<'a> {
+    /// It checks the Gaussians.
     pub fn new(gaussians: &'a Gaussians<'a>, metric: Metric) -> Result<Self> {
-        let Some((averaging, gradient)) = metric.definition().centroid.zip(metric.definition().gradient) else {
-            let expected = Metric::list(|metric| metric.centroid.is_some());
-            return Err(Error::argument(format!("expected a metric with a centroid ({expected}), not {metric}")));
+        let (gaussians, definition) = (gaussians.named("g"), metric.definition());
+        let needs = definition.value.needs;
+        let gradients = definition.gradient.map(|routine| Gradients { gaussians, needs, routine });
+        let method = match (definition.centroid, gradients) {
+            (Some(Averaging::Moments), _) => Method::Moments,
+            (Some(Averaging::FixedPoint), _) if gaussians.form() == Form::Diagonal => Method::Axes,
+            (Some(Averaging::FixedPoint), Some(gradients)) => Method::FixedPoint(gradients),
+            (Some(Averaging::Descent { hessian, on_geodesic }), Some(gradients)) => {
+                Method::Descent { gradients, hessian, on_geodesic }
+            }
+            (None, _) | (_, None) => {
+                let expected = Metric::list(|metric| metric.centroid.is_some());
+                return Err(Error::argument(format!("expected a metric with a centroid ({expected}), not {metric}")));
+            }
         };
-        let gradients = Gradients::new(gaussians, metric.definition().value.needs, gradient)?;
-        Ok(Self { averaging, covariances: gaussians.converted(Form::Covariance, "g")?, gradients })
+        Ok(Self { needs, gaussians, moments: Moments::new(gaussians, needs)?.for_repeated_use()?, method })
     }
 
-    /// A member that all the others with any weight are copies of. Their centroid is that one, unrounded.
-    fn only_gaussian(&self, members: &[(usize, f64)]) -> Option<usize> {
-        let mut counted = members.iter().filter(|member| member.1 > 0.0);
-        let first = counted.next()?.0;
-        counted.all(|&(index, _)| self.gradients.gaussians.same(first, index)).then_some(first)
-    }
-
-    /// A valid Gaussian near the members.
-    pub fn start(&self, members: &[(usize, f64)]) -> Result<Center> {
-        if let Some(only) = self.only_gaussian(members) {
-            return Center::of(&self.gradients.gaussians.pick([only].into_iter()));
+    /// One of the Gaussians, as a centre.
+    pub fn member(&self, index: usize) -> Result<Center> {
+        match self.method {
+            Method::Axes => Ok(barycenter::of_diagonals(&self.gaussians, &[(index, 1.0)])),
+            _ => Center::of(&self.gaussians.pick([index].into_iter()), self.needs),
         }
-        Center::of(&match_moments(&self.covariances, members.iter().copied()))
     }
 
-    /// Among distant members the cost may have other minima. They lie towards the members, of which the most promising are tried.
-    fn try_other_starts(&self, center: &mut Center, arrived: &mut bool, members: &[(usize, f64)]) -> Result<()> {
-        let cost = |center: &Center| self.gradients.weighted_sum(center, members).map(|objective| objective.value);
-        let mut least = cost(center)?;
-        if (2.0 * least).sqrt() < ONE_MINIMUM_WITHIN {
-            return Ok(());
-        }
-        let mut heaviest = memory::collect(members.iter().filter(|member| member.1 > 0.0));
-        heaviest.sort_unstable_by(|a, b| b.1.total_cmp(&a.1).then(a.0.cmp(&b.0)));
-        let sample = heaviest.iter().step_by(heaviest.len().div_ceil(OTHER_STARTS));
-        let starts = sample.map(|&&member| self.start(&[member]).and_then(|start| Ok((cost(&start)?, start))));
-        let mut starts = starts.collect::<Result<Vec<_>>>()?;
-        starts.sort_by(|a, b| a.0.total_cmp(&b.0));
-        for (_, mut other) in starts.into_iter().take((20_000 / members.len()).max(2)) {
-            let other_arrived = self.improve(&mut other, members, Some(OTHER_PASSES))?;
-            if cost(&other)? < least * (1.0 - 1e-9) {
-                *arrived = other_arrived || self.improve(&mut other, members, None)?;
-                (least, *center) = (cost(&other)?, other);
+    /// The centroid, and whether the iteration arrived at it. A `guess` that is near it saves passes.
+    pub fn centroid(&self, members: &[(usize, f64)], guess: Option<Center>) -> Result<(Center, bool)> {
+        let shares = shares(members);
+        let (start, is_centroid) = self.start(&shares)?;
+        let passes = most_passes(shares.len());
+        match self.method {
+            Method::FixedPoint(gradients) if !is_centroid => {
+                // The iteration could not leave the span of a singular guess.
+                let mut center = guess.filter(|guess| !guess.is_thin()).unwrap_or(start);
+                let arrived = barycenter::approach(&mut center, &gradients.of(&shares)?, passes, TOLERANCE)?;
+                Ok((center, arrived))
             }
-        }
-        Ok(())
-    }
-
-    /// Moves the centre to the centroid, or towards it if only so many `passes` over the members are allowed.
-    /// Returns whether it arrived.
-    pub fn improve(&self, center: &mut Center, members: &[(usize, f64)], passes: Option<usize>) -> Result<bool> {
-        let total: f64 = members.iter().map(|(_, weight)| weight).sum();
-        let members = memory::collect(
-            members.iter().filter(|member| member.1 > 0.0).map(|&(index, weight)| (index, weight / total)),
-        );
-        let alone = self.only_gaussian(&members).is_some();
-        if alone || self.averaging == Averaging::Moments {
-            *center = self.start(&members)?;
-        }
-        let passes = passes.unwrap_or(most_passes(members.len()));
-        let objective = |center: &Center| self.gradients.weighted_sum(center, &members);
-        match self.averaging {
-            _ if alone => Ok(true),
-            Averaging::Moments => {
-                // Moments taken in the frame of a first estimate keep the digits of thin axes.
-                for _ in 0..if center.is_thin() { 2 } else { 0 } {
-                    center.set_moments(&objective(center)?.velocity);
+            Method::Descent { gradients, hessian, on_geodesic } if !is_centroid => {
+                let members = gradients.of(&shares)?;
+                let exact = match shares[..] {
+                    [a, b] if on_geodesic => between(&self.gaussians, a, b)?,
+                    _ => None,
+                };
+                if exact.is_none() && may_miss(&members, &start)? {
+                    return self.lowest_minimum(&members, start, guess);
                 }
-                Ok(true)
+                let mut center = exact.or(guess).unwrap_or(start);
+                let arrived = match hessian {
+                    Some(hessian) if newton::minimize(&mut center, &members, hessian, TOLERANCE)? => true,
+                    _ => descend(&mut center, &members, passes)?,
+                };
+                Ok((center, arrived))
             }
-            Averaging::FixedPoint => transport(center, objective, passes),
-            Averaging::Descent { .. } => {
-                Descent { passes, tolerance: TOLERANCE, memory: 12 }.minimize(center, objective)
+            _ => Ok((start, true)),
+        }
+    }
+
+    /// A cheap step towards the centroid, from a centre or from a new start, and whether it is known to have arrived.
+    pub fn step(&self, members: &[(usize, f64)], from: Option<Center>) -> Result<(Center, bool)> {
+        let shares = shares(members);
+        let (mut center, arrived) = match from {
+            Some(center) if !self.has_closed_form(&shares) => (center, false),
+            _ => self.start(&shares)?,
+        };
+        match self.method {
+            Method::FixedPoint(gradients) if !arrived => {
+                barycenter::approach(&mut center, &gradients.of(&shares)?, 1, TOLERANCE)?;
+            }
+            Method::Descent { gradients, .. } if !arrived => {
+                descend(&mut center, &gradients.of(&shares)?, PASSES_OF_A_STEP)?;
+            }
+            _ => {}
+        }
+        Ok((center, arrived))
+    }
+
+    fn are_copies(&self, shares: &[(usize, f64)]) -> bool {
+        shares.iter().all(|&(index, _)| self.gaussians.same(shares[0].0, index))
+    }
+
+    fn has_closed_form(&self, shares: &[(usize, f64)]) -> bool {
+        let matrix = |place: usize| self.gaussians.matrix(shares[place].0);
+        match self.method {
+            Method::Moments | Method::Axes => true,
+            Method::FixedPoint(_) => {
+                (1..shares.len()).all(|place| std::ptr::eq(matrix(place), matrix(0)) || matrix(place) == matrix(0))
+            }
+            Method::Descent { .. } => self.are_copies(shares),
+        }
+    }
+
+    /// A Gaussian near the centroid, and whether it is the centroid itself.
+    fn start(&self, shares: &[(usize, f64)]) -> Result<(Center, bool)> {
+        if self.are_copies(shares) {
+            return Ok((self.member(shares[0].0)?, true));
+        }
+        let scatter = match self.method {
+            Method::Axes => return Ok((barycenter::of_diagonals(&self.gaussians, shares), true)),
+            Method::FixedPoint(_) => Scatter::Ignored,
+            Method::Moments | Method::Descent { .. } => Scatter::Added,
+        };
+        let matched = self.moments.of_groups(1, |_| shares.iter().copied(), scatter)?;
+        Ok((Center::of(&matched, self.needs)?, self.has_closed_form(shares)))
+    }
+
+    /// Descends from several starts.
+    fn lowest_minimum(&self, members: &Members, mut center: Center, guess: Option<Center>) -> Result<(Center, bool)> {
+        let passes = most_passes(members.shares.len());
+        let cost = |center: &Center| members.weighted_sum(center).map(|objective| objective.value);
+        let mut arrived = descend(&mut center, members, passes)?;
+        let mut least = cost(&center)?;
+        for mut other in other_starts(&self.gaussians, members, cost)?.into_iter().chain(guess) {
+            let tried = TRIAL.minimize(&mut other, members, |center| members.weighted_sum(center));
+            if if_in_range(tried)?.is_some() && cost(&other)? < least * (1.0 - CLEARLY_LOWER) {
+                arrived = descend(&mut other, members, passes)?;
+                least = cost(&other)?;
+                center = other;
             }
         }
+        Ok((center, arrived))
     }
 }
 
-/// The fixed point of averaging the members' roots, each rotated to face the centre's. Every step lowers the cost.
-fn transport(center: &mut Center, objective: impl Fn(&Center) -> Result<Objective>, passes: usize) -> Result<bool> {
-    let mut cost = f64::INFINITY;
-    for pass in 0..passes {
-        let Objective { value, velocity } = objective(center)?;
-        let change = center.shift_root(&velocity)?;
-        // Towards a singular barycentre the steps shrink slowly, long after the cost has stopped falling.
-        if change <= TOLERANCE * 0.1 || (pass > 200 && cost - value <= 1e-12 * value) {
-            return Ok(true);
-        }
-        cost = value;
-    }
-    Ok(false)
+/// The members that count, with weights that sum to 1.
+fn shares(members: &[(usize, f64)]) -> Vec<(usize, f64)> {
+    let total: f64 = members.iter().map(|(_, weight)| weight).sum();
+    memory::collect(members.iter().map(|&(index, weight)| (index, weight / total)).filter(|member| member.1 > 0.0))
+}
+
+fn descend(center: &mut Center, members: &Members, passes: usize) -> Result<bool> {
+    Descent { passes, tolerance: TOLERANCE, memory: SECANTS }
+        .minimize(center, members, |center| members.weighted_sum(center))
 }

@@ -1,39 +1,54 @@
-//! A Gaussian that is being moved about, held as a Cholesky factor so that it stays valid.
+//! A Gaussian that is being moved about, held as a Cholesky factor.
 
-use crate::linalg::{cholesky_of, multiply_rows};
+use super::secants::dot;
+use crate::linalg::{cholesky_of, factor_and_rotation_of, multiply_rows};
 use crate::prepared::{Needs, Normal, Preparer};
-use crate::{Error, Form, Gaussians, Result, Runtime};
+use crate::{Error, Form, Gaussians, Result, Runtime, memory};
 
 /// What a singular result is raised by, which is just enough to be valid.
 const LEAST_RIDGE: f64 = 1e-12;
+/// A coordinate is all but fixed by the others if they leave it this share of its deviation.
+const THIN: f64 = 1e-3;
 
 /// Its velocities are whitened, (L⁻¹μ′, L⁻¹Σ′L⁻ᵀ), and flattened: the vector, then the matrix by rows.
-#[derive(Clone)]
 pub(crate) struct Center {
     mean: Vec<f64>,
+    /// The variances, if the form is diagonal. Such a centre has a closed form, and is never moved.
     factor: Vec<f64>,
+    form: Form,
     /// The length of step that last suited the cost, in units of its gradient.
     pub(super) stride: f64,
 }
 
+impl Clone for Center {
+    fn clone(&self) -> Self {
+        Self { mean: memory::copy(&self.mean), factor: memory::copy(&self.factor), ..*self }
+    }
+}
+
 impl Center {
-    /// From a batch of one. A singular Gaussian is made valid.
-    pub fn of(gaussian: &Gaussians) -> Result<Self> {
-        let preparer = Preparer::new(gaussian.dim(), Needs::Inverse)?;
+    /// From a batch of one. If an inverse is needed, a singular Gaussian is made valid.
+    pub fn of(gaussian: &Gaussians, needs: Needs) -> Result<Self> {
+        let preparer = Preparer::new(gaussian.dim(), needs)?;
         let prepared = preparer.paired(gaussian.named("center"), 0..1).or_else(|_| {
-            let raised = gaussian.regularized(LEAST_RIDGE, &Runtime::new()).map_err(|error| match error {
+            let raised = gaussian.regularized(LEAST_RIDGE, &Runtime::new());
+            raised.and_then(|raised| preparer.paired(raised.named("center"), 0..1)).map_err(|error| match error {
                 Error::InvalidGaussian { defect, .. } => {
                     Error::out_of_range(format!("double precision cannot hold a centre: it {defect}"))
                 }
                 other => other,
-            });
-            preparer.paired(raised?.named("center"), 0..1)
+            })
         })?;
         let d = gaussian.dim();
-        let (mut mean, mut factor) = (vec![0.0; d], vec![0.0; d * d]);
+        let mut mean = memory::zeros(d);
+        let mut factor = memory::zeros(d * d);
         prepared.lane(0).take(Normal::mean(), &mut mean);
         prepared.lane(0).take(Normal::factor(), &mut factor);
-        Ok(Self { mean, factor, stride: 1.0 })
+        Ok(Self { mean, factor, form: Form::Cholesky, stride: 1.0 })
+    }
+
+    pub(super) fn diagonal(mean: Vec<f64>, variances: Vec<f64>) -> Self {
+        Self { mean, factor: variances, form: Form::Diagonal, stride: 1.0 }
     }
 
     pub fn dim(&self) -> usize {
@@ -41,31 +56,34 @@ impl Center {
     }
 
     pub fn view(&self) -> Result<Gaussians<'_>> {
-        Gaussians::with_form(Form::Cholesky, self.dim(), &self.mean[..], &self.factor[..])
+        Gaussians::with_form(self.form, self.dim(), &self.mean[..], &self.factor[..])
     }
 
-    /// As covariances, unless the data's `form` is a factor or a covariance cannot hold one of them.
-    pub fn collect(centers: &[Self], form: Form) -> Result<Gaussians<'static>> {
-        let mut factors = Gaussians::zeros(Form::Cholesky, centers[0].dim(), centers.len());
+    /// As covariances, unless the data's `form` is a factor or a covariance cannot hold one of them. Diagonal
+    /// centres stay so.
+    pub fn collect(centers: &[Self], form: Form, needs: Needs) -> Result<Gaussians<'static>> {
+        let mut factors = Gaussians::zeros(centers[0].form, centers[0].dim(), centers.len());
         for ((mean, factor), center) in factors.items_mut().zip(centers) {
             mean.copy_from_slice(&center.mean);
             factor.copy_from_slice(&center.factor);
         }
-        if form.is_factor() {
+        if form.is_factor() || factors.form() == Form::Diagonal {
             return Ok(factors);
         }
         let covariances = factors.converted(Form::Covariance, "centers")?.into_owned();
-        Ok(if covariances.is_valid(&Runtime::new())?.contains(&false) { factors } else { covariances })
+        let all_valid = !Preparer::new(factors.dim(), needs)?.validity(&covariances)?.contains(&false);
+        Ok(if all_valid { covariances } else { factors })
     }
 
-    /// Whether some coordinate is so nearly fixed by the others that a covariance has lost digits.
+    /// Whether some coordinate is all but fixed by the others.
     pub(super) fn is_thin(&self) -> bool {
-        self.factor.chunks(self.dim()).enumerate().any(|(i, row)| row[i] < 1e-3 * norm(row))
+        self.factor.chunks(self.dim()).enumerate().any(|(i, row)| row[i] <= THIN * norm(row))
     }
 
     /// μ ← μ + La, L ← LT, where `transposed` is the transpose of the lower triangular T.
     fn compose(&mut self, a: &[f64], transposed: &[f64]) {
-        let (d, old) = (self.dim(), self.factor.clone());
+        let d = self.dim();
+        let old = memory::copy(&self.factor);
         for (mean, row) in self.mean.iter_mut().zip(old.chunks(d)) {
             *mean += row.iter().zip(a).map(|(entry, a)| entry * a).sum::<f64>();
         }
@@ -89,40 +107,47 @@ impl Center {
                 }
         };
         let a: Vec<f64> = a.iter().zip(&roots).map(|(a, root)| a * root).collect();
-        moved.compose(&a, &(0..d * d).map(|k| entry(k % d, k / d)).collect::<Vec<_>>());
+        moved.compose(&a, &memory::collect((0..d * d).map(|k| entry(k % d, k / d))));
         moved
     }
 
-    /// Moves to the Gaussian with these whitened first and second moments, if it is valid.
-    pub(super) fn set_moments(&mut self, moments: &[f64]) {
-        let (d, mut moved) = (self.dim(), self.clone());
-        let (a, squares) = moments.split_at(d);
-        let covariance: Vec<f64> = (0..d * d).map(|k| squares[k] - a[k / d] * a[k % d]).collect();
-        if let Some(factor) = cholesky_of(&covariance, d) {
-            moved.compose(a, &(0..d * d).map(|k| factor[k % d * d + k / d]).collect::<Vec<_>>());
-            if moved.view().is_ok_and(|moved| moved.validate(&Runtime::new()).is_ok()) {
-                *self = moved;
-            }
+    /// A point that agrees with the geodesic to second order, if the step is short enough for that to be valid.
+    pub(super) fn along_geodesic(&self, velocity: &[f64]) -> Option<Self> {
+        // The mean is a + ½Ba, and the covariance exp(B) − ½aaᵀ. Half of B's mean eigenvalue is taken out exactly.
+        let d = self.dim();
+        let (a, b) = velocity.split_at(d);
+        let growth = b.iter().step_by(d + 1).sum::<f64>() / (2 * d) as f64;
+        let identity = |k: usize| f64::from(k.is_multiple_of(d + 1));
+        let half = memory::collect((0..d * d).map(|k| 0.25 * (b[k] + b[k % d * d + k / d]) - growth * identity(k)));
+        let mut root = memory::zeros(d * d);
+        multiply_rows(&mut root, &half, &half, d);
+        for (k, entry) in root.iter_mut().enumerate() {
+            *entry = identity(k) + half[k] + 0.5 * *entry - 0.25 * a[k / d] * a[k % d];
         }
+        let mut covariance = memory::zeros(d * d);
+        multiply_rows(&mut covariance, &root, &root, d);
+        let factor = cholesky_of(&covariance, d)?;
+        let scale = growth.exp();
+        let mean = memory::collect(half.chunks(d).zip(a).map(|(row, entry)| scale * (entry + dot(row, a))));
+        let mut moved = self.clone();
+        moved.compose(&mean, &memory::collect((0..d * d).map(|k| scale * factor[k % d * d + k / d])));
+        Some(moved)
     }
 
-    /// Adds an unwhitened change to the mean and the root. Returns its largest size, relative to its coordinate's.
-    pub(super) fn shift_root(&mut self, change: &[f64]) -> Result<f64> {
-        let (d, add) =
-            (self.dim(), |old: &[f64], change: &[f64]| old.iter().zip(change).map(|(x, y)| x + y).collect::<Vec<_>>());
-        let size = self
-            .factor
-            .chunks(d)
-            .zip(change[d..].chunks(d))
-            .map(|(row, change)| norm(change) / norm(row))
-            .fold(0.0, f64::max);
-        *self = Self::of(&Gaussians::with_form(
-            Form::Root,
-            d,
-            add(&self.mean, &change[..d]),
-            add(&self.factor, &change[d..]),
-        )?)?;
-        Ok(size)
+    pub(super) fn factor(&self) -> &[f64] {
+        &self.factor
+    }
+
+    /// Takes the covariance XXᵀ, and returns the rotation Q for which XQ is the new factor.
+    pub(super) fn set_root(&mut self, root: &[f64]) -> Result<Vec<f64>> {
+        let overflow = || Error::out_of_range("double precision cannot hold a centre");
+        let (factor, rotation) = factor_and_rotation_of(root, self.dim()).ok_or_else(overflow)?;
+        self.factor = factor;
+        Ok(rotation)
+    }
+
+    pub(super) fn shift_mean(&mut self, shift: &[f64]) {
+        self.mean.iter_mut().zip(shift).for_each(|(mean, shift)| *mean += shift);
     }
 
     /// The length of the shortest step that rounding does not hide.
@@ -133,5 +158,5 @@ impl Center {
 }
 
 fn norm(values: &[f64]) -> f64 {
-    values.iter().map(|x| x * x).sum::<f64>().sqrt()
+    dot(values, values).sqrt()
 }

@@ -2,10 +2,13 @@
 
 mod average;
 mod ball;
+mod barycenter;
 mod center;
 mod descent;
 mod gradients;
-mod moments;
+mod newton;
+mod secants;
+mod starts;
 
 pub(crate) use average::Averager;
 pub use average::{CentroidOptions, centroid};

@@ -6,16 +6,20 @@ use rand::rngs::Xoshiro256PlusPlus;
 use super::clustering::{Clustering, require_k, weighted_cost};
 use crate::centroid::{Averager, Center};
 use crate::cover::Cover;
+use crate::error::require;
 use crate::groups::Groups;
 use crate::options::options;
-use crate::runtime::{advance, for_each, foresee};
+use crate::runtime::{advance, for_each, foresee, map};
+use crate::simd::WIDEST;
 use crate::{Form, Gaussians, Metric, Result, Runtime, distance, memory, nearest, weights};
 
-/// While labels still change, a centre takes only this many passes over its members towards their centroid.
-const ROUGH_PASSES: usize = 2;
 const SEED_TRIALS: usize = 5;
 /// From this many clusters on, the threads share the clusters instead of each cluster's members.
 const MANY_CLUSTERS: usize = 16;
+/// The Gaussians that are copied at once, to be measured, hold about so many doubles.
+const COPIED_AT_ONCE: usize = 1 << 18;
+/// Progress is foreseen for so many iterations, which few runs exceed.
+const USUAL_ITERATIONS: usize = 100;
 
 options! {
     /// The options of [`kmeans`].
@@ -25,7 +29,9 @@ options! {
         /// For the draw of the first centres.
         seed: u64 = 0,
         /// The most iterations.
-        max_iter: usize = 100,
+        max_iter: usize = 1000,
+        /// It ends once an iteration changes no label, or lowers the cost by no more than this share of it.
+        tol: f64 = 1e-7,
     }
 }
 
@@ -48,8 +54,9 @@ pub fn kmeans(
     options: KMeansOptions,
     runtime: &Runtime,
 ) -> Result<Clustering> {
-    let KMeansOptions { weights, seed, max_iter } = options;
+    let KMeansOptions { weights, seed, max_iter, tol } = options;
     require_k(k, gaussians)?;
+    require!((0.0..f64::INFINITY).contains(&tol), "expected a finite tol that is not negative, not {tol}");
     runtime.run(|| {
         let averager = Averager::new(gaussians, metric)?;
         let (shares, total) = weights::shares(weights, gaussians.len())?;
@@ -61,29 +68,38 @@ pub fn kmeans(
             cost,
             &mut Xoshiro256PlusPlus::seed_from_u64(seed),
         )?;
-        let centers = centers.iter().map(|&seed| averager.start(&[(seed, 1.0)])).collect::<Result<_>>()?;
+        let centers = map(centers.iter(), |&seed| averager.member(seed))?;
         let lower = memory::zeros(labels.len());
-        let settled = vec![false; k];
+        let settled = memory::filled(k, false);
         let mut lloyd =
-            Lloyd { gaussians, metric, runtime, averager, shares, centers, settled, labels, upper: distances, lower };
+            Lloyd { gaussians, metric, runtime, averager, shares, centers, settled, labels, distances, lower };
 
         let mut iterations = 0;
         let mut converged = false;
-        let mut changed = usize::MAX;
-        foresee(max_iter.min(100).saturating_mul(gaussians.len()));
-        while iterations < max_iter && !converged {
+        let mut stalled = k == 1;
+        let mut last_cost = f64::INFINITY;
+        foresee(max_iter.min(USUAL_ITERATIONS).saturating_mul(gaussians.len()));
+        while iterations < max_iter {
             iterations += 1;
-            let exact = k == 1 || changed <= gaussians.len() / 1000;
-            lloyd.move_centers(iterations == 1, exact)?;
-            changed = lloyd.reassign()?;
-            converged = exact && changed == 0;
+            // While the cost still falls, a centre takes only a step towards its centroid.
+            let exact = stalled;
+            let arrived = lloyd.move_centers(iterations == 1, exact)?;
+            let changed = lloyd.reassign()?;
             advance(gaussians.len());
+            let cost: f64 =
+                lloyd.distances.iter().zip(&lloyd.shares).map(|(&distance, share)| share * cost(distance)).sum();
+            stalled = changed == 0 || last_cost - cost <= tol * cost;
+            last_cost = cost;
+            if stalled && (exact || arrived) {
+                converged = arrived;
+                break;
+            }
         }
-        let converged = converged && lloyd.arrived();
-        let centers = Center::collect(&lloyd.centers, gaussians.form())?;
-        let distances = distance(gaussians, &centers.pick(lloyd.labels.iter().copied()), metric, runtime)?;
-        let cost = weighted_cost(distances.iter().map(|&distance| cost(distance)), &lloyd.shares, total)?;
-        Ok(Clustering { centers, labels: lloyd.labels, distances, cost, indices: None, iterations, converged })
+        let centers = Center::collect(&lloyd.centers, gaussians.form(), lloyd.averager.needs)?;
+        lloyd.measure(&centers, &Groups::new(&lloyd.labels, k), 0..k)?;
+        let Lloyd { labels, distances, shares, .. } = lloyd;
+        let cost = weighted_cost(distances.iter().map(|&distance| cost(distance)), &shares, total)?;
+        Ok(Clustering { centers, labels, distances, cost, indices: None, iterations, converged })
     })
 }
 
@@ -97,53 +113,71 @@ struct Lloyd<'a> {
     /// Which centres are the centroids of their present members.
     settled: Vec<bool>,
     labels: Vec<usize>,
-    /// No Gaussian is farther than this from its own centre,
-    upper: Vec<f64>,
-    /// nor nearer than this to another.
+    /// From each Gaussian to its own centre.
+    distances: Vec<f64>,
+    /// No Gaussian is nearer than this to another centre.
     lower: Vec<f64>,
 }
 
 impl Lloyd<'_> {
     fn factors(&self) -> Result<Gaussians<'static>> {
-        Center::collect(&self.centers, Form::Cholesky)
+        Center::collect(&self.centers, Form::Cholesky, self.averager.needs)
     }
 
-    /// Whether every cluster with any weight has its centroid for a centre.
-    fn arrived(&self) -> bool {
-        self.labels.iter().zip(&self.shares).all(|(&label, &share)| share == 0.0 || self.settled[label])
+    /// Finds the distances within the chosen clusters.
+    fn measure(&mut self, centers: &Gaussians, clusters: &Groups, labels: impl Iterator<Item = usize>) -> Result<()> {
+        let chunk_len = COPIED_AT_ONCE.div_ceil(self.gaussians.matrix(0).len()).next_multiple_of(WIDEST);
+        let mut chunks = Vec::new();
+        for label in labels {
+            let members = clusters.members(label).chunks(chunk_len);
+            memory::reserve(&mut chunks, members.len());
+            chunks.extend(members.map(|members| (label, members)));
+        }
+        let found = map(chunks.iter(), |&(label, members)| {
+            let center = centers.pick([label].into_iter());
+            distance(&self.gaussians.subset(members), &center, self.metric, self.runtime)
+        })?;
+        for ((_, members), found) in chunks.into_iter().zip(found) {
+            members.iter().zip(found).for_each(|(&index, distance)| self.distances[index] = distance);
+        }
+        Ok(())
     }
 
-    fn move_centers(&mut self, first: bool, exact: bool) -> Result<()> {
+    /// Returns whether every cluster with any weight now has its centroid for a centre.
+    fn move_centers(&mut self, first: bool, exact: bool) -> Result<bool> {
+        let k = self.centers.len();
         let before = self.factors()?;
-        let clusters = Groups::new(&self.labels, self.centers.len());
-        let moving = self.centers.iter_mut().zip(&mut self.settled).enumerate();
+        let clusters = Groups::new(&self.labels, k);
+        (0..k).for_each(|label| self.settled[label] |= clusters.weight(label, &self.shares) == 0.0);
+        let moved = memory::collect((0..k).filter(|&label| !self.settled[label]));
         let mut moving =
-            moving.filter(|(label, (_, settled))| !**settled && clusters.weight(*label, &self.shares) > 0.0);
+            self.centers.iter_mut().zip(&mut self.settled).enumerate().filter(|(_, (_, settled))| !**settled);
         let improve = |(label, (center, settled)): (usize, (&mut Center, &mut bool))| {
             let members = clusters.weighted(label, &self.shares);
-            if first {
-                *center = self.averager.start(&members)?;
-            }
-            self.averager.improve(center, &members, (!exact).then_some(ROUGH_PASSES)).map(|arrived| *settled = arrived)
+            let from = (!first).then(|| center.clone());
+            let found = if exact { self.averager.centroid(&members, from) } else { self.averager.step(&members, from) };
+            (*center, *settled) = found?;
+            Ok(())
         };
-        if clusters.count() < MANY_CLUSTERS {
+        if k < MANY_CLUSTERS {
             moving.try_for_each(improve)?
         } else {
             for_each(moving, improve)?
         }
 
-        if !self.metric.obeys_triangle_inequality() {
+        if self.metric.obeys_triangle_inequality() {
+            let after = self.factors()?;
+            self.measure(&after, &clusters, moved.into_iter())?;
+            let moves = distance(&before, &after, self.metric, self.runtime)?;
+            let longest = (0..k).max_by(|&i, &j| moves[i].total_cmp(&moves[j])).unwrap_or(0);
+            let next_longest = (0..k).filter(|&j| j != longest).map(|j| moves[j]).fold(0.0, f64::max);
+            for (&label, lower) in self.labels.iter().zip(&mut self.lower) {
+                *lower -= if label == longest { next_longest } else { moves[longest] };
+            }
+        } else {
             self.lower.fill(f64::NEG_INFINITY);
-            return Ok(());
         }
-        let moves = distance(&before, &self.factors()?, self.metric, self.runtime)?;
-        let longest = (0..moves.len()).max_by(|&i, &j| moves[i].total_cmp(&moves[j])).unwrap_or(0);
-        let next_longest = (0..moves.len()).filter(|&j| j != longest).map(|j| moves[j]).fold(0.0, f64::max);
-        for ((&label, upper), lower) in self.labels.iter().zip(&mut self.upper).zip(&mut self.lower) {
-            *upper += moves[label];
-            *lower -= if label == longest { next_longest } else { moves[longest] };
-        }
-        Ok(())
+        Ok(!self.settled.contains(&false))
     }
 
     /// Gives each Gaussian its nearest centre, and each cluster a member. Returns how many labels changed.
@@ -153,12 +187,12 @@ impl Lloyd<'_> {
         // Each round but the last moves a centre onto a Gaussian, which keeps it from emptying again.
         for _ in 0..if k > 1 { k } else { 0 } {
             let open =
-                memory::collect((0..self.labels.len()).filter(|&i| self.upper[i] * (1.0 + 1e-8) >= self.lower[i]));
-            let (centers, queries) = (self.factors()?, self.gaussians.pick(open.iter().copied()));
+                memory::collect((0..self.labels.len()).filter(|&i| self.distances[i] * (1.0 + 1e-8) >= self.lower[i]));
+            let (centers, queries) = (self.factors()?, self.gaussians.subset(&open));
             let found = nearest(&queries, &centers, wanted, self.metric, self.runtime)?;
             for (query, &index) in open.iter().enumerate() {
                 let ((distances, labels), label) = (found.of(query), self.labels[index]);
-                (self.upper[index], self.lower[index]) = (distances[0], distances[wanted - 1]);
+                (self.distances[index], self.lower[index]) = (distances[0], distances[wanted - 1]);
                 // Among centres that are the same Gaussian, a member keeps its own.
                 if !centers.same(label, labels[0]) {
                     self.relabel(index, labels[0]);
@@ -180,21 +214,22 @@ impl Lloyd<'_> {
 
     /// Moves each empty cluster's centre onto the costliest Gaussian that its own cluster can spare.
     fn refill(&mut self) -> Result<usize> {
-        let mut sizes = vec![0_usize; self.centers.len()];
+        let mut sizes = memory::zeros::<usize>(self.centers.len());
         self.labels.iter().for_each(|&label| sizes[label] += 1);
-        let empty: Vec<usize> = (0..sizes.len()).filter(|&label| sizes[label] == 0).collect();
+        let empty = memory::collect((0..sizes.len()).filter(|&label| sizes[label] == 0));
         if empty.is_empty() {
             return Ok(0);
         }
         let mut costliest = memory::collect(0..self.labels.len());
         costliest.sort_unstable_by(|&i, &j| {
-            (self.shares[j] * self.upper[j]).total_cmp(&(self.shares[i] * self.upper[i])).then(i.cmp(&j))
+            (self.shares[j] * self.distances[j]).total_cmp(&(self.shares[i] * self.distances[i])).then(i.cmp(&j))
         });
         let mut costliest = costliest.into_iter();
         for &label in &empty {
             let Some(index) = costliest.find(|&index| sizes[self.labels[index]] > 1) else { break };
             sizes[self.labels[index]] -= 1;
-            self.centers[label] = self.averager.start(&[(index, 1.0)])?;
+            self.centers[label] = self.averager.member(index)?;
+            self.distances[index] = 0.0;
             self.relabel(index, label);
         }
         self.lower.fill(f64::NEG_INFINITY);

@@ -19,7 +19,7 @@ use crate::{Gaussians, Metric, Result, Runtime, memory, nearest, weights};
 const LARGEST_MATRIX: usize = 6000;
 /// After a sample, each cluster tries this many of the members nearest to its medoid, for at most so many rounds.
 const CANDIDATES: usize = 16;
-const ROUNDS: usize = 8;
+const ROUNDS: usize = 100;
 /// Where the mean distance is above this share of its ceiling, the cost counts a few overlapping pairs and is blind to
 /// the groups. The medoids by rank are then kept, and cost at most a ninth more.
 const SATURATED: f64 = 0.9;

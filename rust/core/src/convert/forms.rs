@@ -96,8 +96,8 @@ impl Gaussians<'_> {
     }
 
     /// Reports a computed Gaussian that is not valid; `name` says which result stands at an index.
-    pub(crate) fn require_representable(&self, name: impl Fn(usize) -> String) -> Result<()> {
-        Preparer::new(self.dim(), Needs::Inverse)?.check(self.named("result")).map_err(|error| match error {
+    pub(crate) fn require_representable(&self, needs: Needs, name: impl Fn(usize) -> String) -> Result<()> {
+        Preparer::new(self.dim(), needs)?.check(self.named("result")).map_err(|error| match error {
             Error::InvalidGaussian { index, defect, .. } => {
                 Error::out_of_range(format!("double precision cannot hold {}: it {defect}", name(index)))
             }

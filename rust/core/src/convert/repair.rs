@@ -142,7 +142,7 @@ impl Repair<'_> {
             drive(stage, full_fields(), scaled)?.map([(Scaled::matrix(), lifted.parts_mut().1)])?;
         }
         self.in_units(&mut lifted, |entry, unit| entry * unit);
-        lifted.require_representable(|k| format!("the repair of Gaussian {}", broken[k]))?;
+        lifted.require_representable(Needs::Inverse, |k| format!("the repair of Gaussian {}", broken[k]))?;
         let lifted = lifted.converted(gaussians.form(), "gaussians")?;
         for (k, &index) in broken.iter().enumerate() {
             gaussians.matrix_mut(index).copy_from_slice(lifted.matrix(k));

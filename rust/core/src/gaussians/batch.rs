@@ -215,6 +215,18 @@ impl<'a> Gaussians<'a> {
         Gaussians { rounding: self.rounding, is_plain: self.is_plain, ..picked }
     }
 
+    /// As [`pick`](Self::pick), but a tied batch stays tied.
+    pub(crate) fn subset(&self, indices: &[usize]) -> Gaussians<'_> {
+        if !self.is_tied() {
+            return self.pick(indices.iter().copied());
+        }
+        let mut means = memory::zeros(indices.len().saturating_mul(self.dim));
+        means.chunks_mut(self.dim).zip(indices).for_each(|(mean, &index)| mean.copy_from_slice(self.mean(index)));
+        let matrix_broadcast = Broadcast::new(&[1], &[indices.len()]).expect("one item broadcasts to any number");
+        let (means, mean_broadcast) = (means.into(), Broadcast::Each);
+        Gaussians { len: indices.len(), means, mean_broadcast, matrix_broadcast, ..self.borrowed() }
+    }
+
     /// Whether two Gaussians of the batch are written alike.
     pub(crate) fn same(&self, i: usize, j: usize) -> bool {
         self.mean(i) == self.mean(j) && self.matrix(i) == self.matrix(j)

@@ -18,10 +18,10 @@ pub(super) struct Ends<'a> {
 
 impl<'a> Ends<'a> {
     /// Each pair has work for `lanes_each` lanes.
-    pub fn new(a: &'a Gaussians<'a>, b: &'a Gaussians<'a>, lanes_each: usize) -> Result<Self> {
+    pub fn new(a: &'a Gaussians<'a>, b: &'a Gaussians<'a>, lanes_each: usize, needs: Needs) -> Result<Self> {
         let len = a.pair_count(b)?;
         let backend = Backend::new(a.dim())?.for_count(len.saturating_mul(lanes_each));
-        Ok(Self { a: a.named("a"), b: b.named("b"), len, preparer: Preparer::on(backend, Needs::Inverse) })
+        Ok(Self { a: a.named("a"), b: b.named("b"), len, preparer: Preparer::on(backend, needs) })
     }
 
     /// Roughly what solving the dearest curve takes.

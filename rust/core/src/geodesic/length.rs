@@ -5,6 +5,7 @@ use super::ends::Ends;
 use super::tracer::{POINTS_PER_SOLVE, Target, trace};
 use crate::batch::collect;
 use crate::error::require;
+use crate::prepared::Needs;
 use crate::runtime::{advance, foresee, ranges};
 use crate::stage::{Blocks, Driver, Value};
 use crate::{Error, Gaussians, Result, Runtime, memory};
@@ -25,7 +26,7 @@ pub fn jeffreys_length(
     require!(steps >= 1, "expected at least 1 step");
     // A lane takes one segment of one pair. The cut depends on `steps` alone, and so does the order of the sum.
     let segments = steps.div_ceil(POINTS_PER_SOLVE).min(SEGMENTS_PER_ROUND);
-    let ends = Ends::new(a, b, steps)?;
+    let ends = Ends::new(a, b, steps, Needs::Inverse)?;
     let steps_each = steps.div_ceil(segments);
     let nanoseconds = ends.solver_nanoseconds() + (steps_each + 1) as f64 * ends.preparer.nanoseconds();
     let layout = ends.preparer.layout;

@@ -3,7 +3,7 @@
 use super::curve::Curve;
 use super::lifted::{launch, point};
 use super::local::{Local, sinh_over_rate};
-use crate::linalg::{Matrix, Svd, Vector, cholesky, gram, product, triangularize};
+use crate::linalg::{Matrix, Svd, Vector, add_roots, cholesky, gram, product, sum, triangularize};
 use crate::metric::cone::{careful_logs, transposed_root};
 use crate::metric::fisher_rao::{Lifted, connect};
 use crate::metric::frame::{Canonical, Whitened};
@@ -38,6 +38,13 @@ pub(super) struct Path<V: Real, D: Dim> {
 }
 
 carries_token!(Path<V, D>);
+
+impl<V: Real, D: Dim> Path<V, D> {
+    #[inline(always)]
+    pub fn may_be_singular(&self) -> bool {
+        matches!(self.shape, Shape::Transport { .. })
+    }
+}
 
 #[simd]
 pub(super) fn between<V: Real, D: Dim>(a: In<Normal, V, D>, b: In<Normal, V, D>, curve: Curve) -> Path<V, D> {
@@ -81,22 +88,46 @@ pub(super) fn local<V: Real, D: Dim>(path: &Path<V, D>, t: V) -> Local<V, D> {
             blend(s, m, *curve, weights)
         }
         Shape::Embedded(svd) => embedded(svd, path.base.d, t),
-        Shape::Transport { roots: Matched { x, y, .. }, delta } => {
-            let root = Matrix::from_fn(x.d, |i, j| ((V::one() - t) * x[(i, j)]).add_product(t, y[(i, j)]));
-            let mut inside = t.ge(0.0) & t.le(1.0);
-            if (!inside).any() {
-                // The map (1 − t)I + tYX⁻¹ is a transport while it is positive definite, and so is Xᵀ·root.
-                let (mut form, sigma) = (gram(x.t()), product(x.t(), y.view()));
-                form.update(
-                    |i, j, entry| {
-                        if i == j { (entry - entry * t).add_product(t, sigma[(i, i)]) } else { entry - entry * t }
-                    },
-                );
-                inside = inside | cholesky(&mut form);
-            }
-            Local { mean: delta.map(|entry| entry * t), root, inside }
-        }
+        Shape::Transport { roots, delta } => transport(roots, delta, t),
     }
+}
+
+/// A map counts as positive semidefinite if this share more on its diagonal makes it definite.
+const SEMIDEFINITE_SLACK: f64 = 1e-12;
+/// Below this share of the traces, the square of a root's column is only rounding.
+const ROUNDING_OF_TRACES: f64 = 1e-28;
+
+/// Mass moves along straight lines. The part of the second end that is matched with nothing grows from a point.
+#[inline(always)]
+fn transport<V: Real, D: Dim>(Matched { x, y, unmatched }: &Matched<V, D>, delta: &Vector<V, D>, t: V) -> Local<V, D> {
+    let d = x.d;
+    let mut root = Matrix::from_fn(d, |i, j| ((V::one() - t) * x[(i, j)]).add_product(t, y[(i, j)]));
+    let rounding = ((x.view().norm_squared() + y.view().norm_squared()) * ROUNDING_OF_TRACES).max(f64::MIN_POSITIVE);
+    let growing = unmatched.view().norm_squared().gt(rounding);
+    if growing.any() {
+        let mut moved = root.view().to_matrix();
+        let mut grown = Matrix::from_fn(d, |i, j| unmatched[(i, j)] * t);
+        triangularize(&mut moved, None);
+        triangularize(&mut grown, None);
+        add_roots(&mut moved, grown, Vector::zeros(d));
+        root.replace(growing, &moved);
+    }
+    let mut inside = t.ge(0.0) & t.le(1.0);
+    if (!inside).any() {
+        // Beyond an end, the lines must not have crossed. With F the root of the other end and s > 1 the time since,
+        // (1 − s)FᵀF + s·XᵀY is then positive semidefinite.
+        let backwards = t.lt(0.0);
+        let s = backwards.select(V::one() - t, t);
+        let far = Matrix::from_fn(d, |i, j| backwards.select(y[(i, j)], x[(i, j)]));
+        let mut form = gram(far.t());
+        form.update(|_, _, entry| entry - entry * s);
+        for j in 0..d.get() {
+            let sigma = sum(0..d.get(), |i| x[(i, j)] * y[(i, j)]).abs();
+            form[(j, j)] += s * sigma.mul_add(V::splat(1.0 + SEMIDEFINITE_SLACK), rounding);
+        }
+        inside = inside | (cholesky(&mut form) & !(backwards & growing));
+    }
+    Local { mean: delta.map(|entry| entry * t), root, inside }
 }
 
 /// The weights of the two ends at constant Hilbert speed: βαᵗ − αβᵗ and βᵗ − αᵗ, over their sum.

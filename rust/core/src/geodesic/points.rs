@@ -9,7 +9,7 @@ use super::tangent::Tangents;
 use super::tracer::{POINTS_PER_SOLVE, Target, trace};
 use crate::batch::{Strip, tiles};
 use crate::error::require;
-use crate::prepared::{Point, as_points};
+use crate::prepared::{Needs, Point, as_points};
 use crate::runtime::{advance, checkpoint, for_each, foresee, ranges};
 use crate::stage::{Blocks, Value};
 use crate::{Error, Form, Gaussians, Result, Runtime};
@@ -22,7 +22,8 @@ const POINTS_LIKE_A_SOLVE: usize = 4;
 /// The points at each of `times` on the curves from `a[i]` to `b[i]`: all pairs at the first time, then at the next.
 ///
 /// The ends are returned at 0 and 1. Other times may lie outside [0, 1] as long as the curve stays in the cone. The
-/// result holds covariances, or roots of them if either input holds factors.
+/// result holds covariances, or roots of them if either input holds factors. [`Curve::Wasserstein`] takes and gives
+/// singular ones too.
 ///
 /// ```
 /// use gaussgeo::{Curve, Gaussians, Runtime, geodesic};
@@ -53,7 +54,8 @@ pub fn exp(a: &Gaussians, v: &Tangents, times: &[f64], runtime: &Runtime) -> Res
 
 /// Without a `curve`, `b` holds velocities.
 fn follow(a: &Gaussians, b: &Gaussians, curve: Option<Curve>, times: &[f64]) -> Result<Gaussians<'static>> {
-    let ends = Ends::new(a, b, times.len().div_ceil(POINTS_LIKE_A_SOLVE))?;
+    let needs = if curve == Some(Curve::Wasserstein) { Needs::Factor } else { Needs::Inverse };
+    let ends = Ends::new(a, b, times.len().div_ceil(POINTS_LIKE_A_SOLVE), needs)?;
     require!(times.iter().all(|t| t.is_finite()), "expected finite values of t");
     let (pairs, d) = (ends.len, a.dim());
     let form = if a.form().is_factor() || b.form().is_factor() { Form::Root } else { Form::Covariance };
@@ -73,7 +75,7 @@ fn follow(a: &Gaussians, b: &Gaussians, curve: Option<Curve>, times: &[f64]) -> 
         let mut blocks = ranges(tile.means[0].out.len() / d, follower.ends.preparer.layout.width);
         blocks.try_for_each(|columns| follower.fill(&mut tile, columns))
     })?;
-    points.require_representable(|index| {
+    points.require_representable(needs, |index| {
         format!("the point at t = {:?} of pair {}", times[index / pairs], index % pairs)
     })?;
     Ok(points)

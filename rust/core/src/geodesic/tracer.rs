@@ -15,6 +15,9 @@ use crate::stage::{Blocks, In, Layout, Out, Source, Value};
 /// A pair is solved once for this many points or steps in each lane. More are shared between threads.
 pub(super) const POINTS_PER_SOLVE: usize = 1024;
 
+/// A smaller variance is not valid, so on its way to zero it is rounded to that.
+const LEAST_VARIANCE: f64 = 1e-290;
+
 /// Where the curves go.
 #[derive(Clone, Copy)]
 pub(super) enum Target<'a, 'v> {
@@ -119,6 +122,10 @@ fn write_point<V: Real, D: Dim>(traced: &Traced<V, D>, &t: &V, form: Form, mut o
     if form.is_factor() {
         out.set(&point.mean, &point.root);
     } else {
+        if traced.path.may_be_singular() {
+            let variances = Vector::from_fn(point.root.d, |i| point.root.view().row_norm_squared(i));
+            point.root.update(|i, _, entry| variances[i].lt(LEAST_VARIANCE).select(V::zero(), entry));
+        }
         out.set_symmetric(&point.mean, &gram(point.root.view()));
     }
     *out.status() = V::zero().only_if(point.inside);

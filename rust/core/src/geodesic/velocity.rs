@@ -5,7 +5,7 @@ use super::tangent::Tangents;
 use crate::batch::collect;
 use crate::linalg::{Matrix, Vector, product, sum};
 use crate::metric::fisher_rao::logarithm;
-use crate::prepared::{Normal, Point, as_points};
+use crate::prepared::{Needs, Normal, Point, as_points};
 use crate::simd::{Dim, Elementary, Mask, Real, simd};
 use crate::stage::{Driver, In, Out, Routine, Stage, Value};
 use crate::{Error, Form, Gaussians, Result, Runtime};
@@ -44,7 +44,7 @@ impl Stage for Logarithm {
 
 /// The velocity at `a[i]` of the Fisher-Rao geodesic that reaches `b[i]` at t = 1. Its [`norm`] is the distance.
 pub fn log(a: &Gaussians, b: &Gaussians, runtime: &Runtime) -> Result<Tangents<'static>> {
-    let ends = Ends::new(a, b, 1)?;
+    let ends = Ends::new(a, b, 1, Needs::Inverse)?;
     let preparer = ends.preparer;
     let routine = Routine::new::<Logarithm>(preparer.backend);
     runtime.run(|| {
@@ -82,7 +82,7 @@ impl Stage for Norm {
 
 /// The Fisher norm √(μ′ᵀΣ⁻¹μ′ + ½ tr((Σ⁻¹Σ′)²)) of `v[i]` at `a[i]`.
 pub fn norm(a: &Gaussians, v: &Tangents, runtime: &Runtime) -> Result<Vec<f64>> {
-    let ends = Ends::new(a, &v.0, 1)?;
+    let ends = Ends::new(a, &v.0, 1, Needs::Inverse)?;
     let preparer = ends.preparer;
     let routine = Routine::new::<Norm>(preparer.backend);
     collect(ends.len, runtime, |norms| {

@@ -81,7 +81,7 @@ pub(super) fn reduce<V: Real, D: Dim, N: Dim>(
     );
 }
 
-/// The same on the dense back end, with all that it takes to undo it. `beside` gets the entries beside the diagonal,
+/// The same, with all that it takes to undo it. `beside` gets the entries beside the diagonal,
 /// each row of `m` the v that cleared it, and `weights` its 1/h.
 #[inline(always)]
 pub(super) fn reduce_keeping_reflectors<V: Real, D: Dim>(
@@ -92,8 +92,9 @@ pub(super) fn reduce_keeping_reflectors<V: Real, D: Dim>(
 ) {
     let d = m.d;
     let stride = packet_count::<V>(d.stride::<V>());
-    // A dense table begins as zeros, which stand for an update that changes nothing.
     let mut table = Table::<V, D>::unset(d);
+    // Zeros stand for an update that changes nothing.
+    table.rows::<6>().fill([V::Packet::zero(); 6]);
     let mut work =
         Work { d, m: as_packets_mut(m.values_mut()), table: table.rows(), weight: V::zero(), along: V::zero() };
     for i in 0..d.get() {

@@ -12,7 +12,8 @@
 //! | `spectrum` | All eigenvalues, by QR | Those two sums, at sizes where the polynomial does not pay |
 //! | `quadrature` | The same QR with one row of the eigenvectors: spectral measures and Gauss rules | Fisher-Rao from d = 7 |
 //! | `radicals` | The roots of cubics and quartics, to ten digits | Starts for `extremes`, `spectrum` and `eigenvectors` |
-//! | `jacobi`, `svd` | Singular values to full relative accuracy, with their vectors | Careful stages, Fisher-Rao, geodesics, centroids |
+//! | `jacobi`, `svd` | Singular values to full relative accuracy, with their vectors | Careful stages, Fisher-Rao, geodesics |
+//! | `symmetric_qr` | Eigenvectors, by QR with explicit shifts | Gradients, through `symmetric_eigen`; a start for `svd` |
 //! | `eigenvectors` | Eigenvectors at size 3, by formula | A start for `jacobi` |
 //!
 //! The dense back end has these too:
@@ -21,9 +22,10 @@
 //! |---|---|---|
 //! | `lanczos` | The largest eigenvalue, from products with vectors | `hilbert`, and the SPD distances like it |
 //! | `golub_kahan`, `bidiagonal`, `integrals` | Σ log²λ and Σ √λ, from smooth counts of the eigenvalues | `calvo_oller`, `riemann`, `wasserstein` |
-//! | `symmetric` | Eigenvectors, by faer's divide and conquer | `block_jacobi`, `symmetric_eigen` |
+//! | `symmetric` | Eigenvectors, by that QR or by faer's divide and conquer | `block_jacobi`, `symmetric_eigen` |
 //! | `block_jacobi` | What `jacobi` gives, mostly by matrix products | The same as `jacobi` |
 
+mod absorb;
 mod apply;
 mod bidiagonal;
 mod block_jacobi;
@@ -39,6 +41,7 @@ mod integrals;
 mod jacobi;
 mod judge;
 mod lanczos;
+mod lq;
 mod magnitudes;
 mod matrix;
 mod nuclear;
@@ -55,6 +58,7 @@ mod rounding;
 mod spectrum;
 mod svd;
 mod symmetric;
+mod symmetric_qr;
 mod table;
 #[cfg(test)]
 mod tests;
@@ -63,6 +67,7 @@ mod triangularize;
 mod tridiagonal;
 mod vector;
 
+pub(crate) use absorb::{absorb, add_roots};
 pub(crate) use cholesky::cholesky;
 pub(crate) use dense::multiply_rows;
 pub(crate) use eliminate::eliminate;
@@ -71,12 +76,13 @@ pub(crate) use integrals::dense_nuclear_norm;
 pub(crate) use jacobi::orthogonalize_rows;
 pub(crate) use judge::Enough;
 pub(crate) use lanczos::largest_eigenvalue;
+pub(crate) use lq::factor_and_rotation;
 pub(crate) use magnitudes::sum_of_squared_logs;
 pub(crate) use matrix::{Matrix, View};
 pub(crate) use nuclear::{NuclearNorm, nuclear_norm};
 pub(crate) use permutation::Permutation;
 pub(crate) use pivoted::Remainder;
-pub(crate) use plain::{cholesky_of, inverse_of_lower};
+pub(crate) use plain::{cholesky_of, factor_and_rotation_of, inverse_of_lower};
 pub(crate) use product::{gram, gram_of_product, product};
 pub(crate) use quadrature::Rule;
 pub(crate) use reflector::Reflector;

@@ -101,7 +101,7 @@ pub(super) fn deflate<V: Real>(
 
 /// How far the nearer eigenvalue of a 2×2 matrix is from its diagonal entry `own`.
 #[inline(always)]
-fn push_apart<V: Real>(own: V, other: V, coupling: V) -> V {
+pub(super) fn push_apart<V: Real>(own: V, other: V, coupling: V) -> V {
     let half_gap = (own - other) * 0.5;
     coupling / (half_gap + half_gap.mul_add(half_gap, coupling).sqrt().with_sign_of(half_gap))
 }

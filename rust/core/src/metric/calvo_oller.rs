@@ -35,8 +35,7 @@ pub(super) static DEFINITION: Definition = Definition {
     bounds: Bounds::of::<Lower>(),
     pivots: &DEFINITION,
     gradient: Some(Routine::new::<SteepestDescent>),
-    // The embedded normals curve within the cone.
-    centroid: Some(Averaging::Descent { several_minima: true }),
+    centroid: Some(Averaging::Descent { hessian: Some(cone::hessian), on_geodesic: false }),
     ball_choices: None,
 };
 
@@ -88,7 +87,7 @@ impl Stage for SteepestDescent {
     fn run<V: Real, D: Dim>(a: In<Normal, V, D>, b: In<Normal, V, D>, _: f64, mut out: Out<Gradient, V, D>) {
         let decomposed = Decomposed::new(a, b);
         *out.value() = decomposed.logs.norm_squared() * 0.25;
-        decomposed.write_gradient(a, &decomposed.logs, &mut out);
+        decomposed.write_gradient(a.d, &decomposed.logs, &mut out);
     }
 }
 

@@ -1,7 +1,7 @@
 //! What there is to say about a metric. No field has a default, so a metric that leaves one out does not compile.
 
 use super::bounds::Bounds;
-use super::gradient::GradientRoutine;
+use super::gradient::{GradientRoutine, Hessian};
 use super::measure::Measure;
 use crate::simd::Backend;
 use crate::stage::{Nothing, Routine, Value};
@@ -40,13 +40,18 @@ pub(crate) struct Ranking {
     pub ceiling: f64,
 }
 
-#[derive(Clone, Copy, PartialEq, Eq)]
+#[derive(Clone, Copy)]
 pub(crate) enum Averaging {
-    /// By descent on the manifold. With `several_minima`, among distant members, it needs several starts.
-    Descent { several_minima: bool },
+    /// By descent on the manifold. Among distant members it needs several starts.
+    Descent {
+        /// Where it is known, it takes far fewer passes.
+        hessian: Option<fn(Backend) -> Hessian>,
+        /// Whether the centroid of two lies on their Fisher-Rao geodesic.
+        on_geodesic: bool,
+    },
     /// The gradient is the change to the mean and the root that would end the distance, and its average is a step.
     FixedPoint,
-    /// The centroid has the members' moments, and the gradient holds those, whitened.
+    /// The centroid has the members' moments, and needs no gradient.
     Moments,
 }
 

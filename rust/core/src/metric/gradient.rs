@@ -1,9 +1,9 @@
-//! The record of a gradient.
+//! The records of first and second derivatives.
 
 use crate::linalg::{Matrix, product};
-use crate::prepared::Normal;
+use crate::prepared::{Normal, Point};
 use crate::simd::{Dim, Real, simd};
-use crate::stage::{In, Out, Routine, record};
+use crate::stage::{In, Nothing, Out, Routine, record};
 
 record! {
     /// Half the squared distance, and the whitened velocity (L₀⁻¹μ′, L₀⁻¹Σ′L₀⁻ᵀ) of its steepest descent at the first
@@ -17,6 +17,25 @@ record! {
 
 /// Its setting is the sharpness of the soft maximum that rounds the corners of a metric that has any.
 pub(crate) type GradientRoutine = Routine<Normal, Normal, Gradient, f64>;
+
+record! {
+    /// Half the squared distance of a pair, and what a [`Hessian`] keeps of it.
+    pub(crate) struct Expansion {
+        value: Scalar,
+        kept: Rest,
+    }
+}
+
+/// The stages of a second derivative in the first normal.
+#[derive(Clone, Copy)]
+pub(crate) struct Hessian {
+    /// How many values an expansion keeps.
+    pub slots: usize,
+    pub expand: Routine<Normal, Normal, Expansion>,
+    pub gradient: Routine<Nothing, Expansion, Gradient>,
+    /// The product with a whitened velocity.
+    pub apply: Routine<Point, Expansion, Gradient>,
+}
 
 /// Writes a velocity that was whitened by `base`, another root of Σ₀.
 #[simd]

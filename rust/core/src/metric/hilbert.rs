@@ -102,7 +102,7 @@ impl Stage for SoftGradient {
         let distance = high - low + (top_sum * bottom_sum).ln() * sharpness.recip();
         let weights = Vector::from_fn(logs.d, |i| (top[i] / top_sum - bottom[i] / bottom_sum) * distance * 2.0);
         *out.value() = distance.square() * 0.5;
-        decomposed.write_gradient(a, &weights, &mut out);
+        decomposed.write_gradient(a.d, &weights, &mut out);
     }
 }
 

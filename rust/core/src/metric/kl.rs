@@ -6,12 +6,11 @@ use super::bounds::{Bounds, Evidence, LowerBound, Reach, Region, log_scale, scre
 use super::calvo_oller;
 use super::definition::{Averaging, Definition};
 use super::divergence::{Embedded, EmbeddedAxes, factor_change};
-use super::gradient::Gradient;
 use super::measure::{DiagonalFormula, DiagonalMeasure, Formula, Measure, Stages, TOLERANCE};
-use crate::linalg::{Matrix, ROUNDING, Vector, gram_of_product, product, sum};
+use crate::linalg::{Matrix, ROUNDING, Vector, product, sum};
 use crate::prepared::{AxisPair, DiagonalNormal, Needs, Normal};
 use crate::simd::{Dim, Elementary, Mask, Real, simd};
-use crate::stage::{In, Out, Routine, Stage};
+use crate::stage::In;
 
 pub(super) static DEFINITION: Definition = Definition {
     value: Measure {
@@ -36,7 +35,7 @@ pub(super) static DEFINITION: Definition = Definition {
     ranking: None,
     bounds: Bounds::of::<Lower>(),
     pivots: &calvo_oller::DEFINITION,
-    gradient: Some(Routine::new::<WhitenedMoments>),
+    gradient: None,
     centroid: Some(Averaging::Moments),
     ball_choices: None,
 };
@@ -124,26 +123,6 @@ impl DiagonalFormula for Careful {
             total += quadratic + excess_over_log(f, axis.first / axis.second);
         }
         total
-    }
-}
-
-struct WhitenedMoments;
-
-impl Stage for WhitenedMoments {
-    type First = Normal;
-    type Second = Normal;
-    type Output = Gradient;
-    type Setting = f64;
-    const FIXED_UP_TO: usize = 0;
-
-    #[simd]
-    fn run<V: Real, D: Dim>(a: In<Normal, V, D>, b: In<Normal, V, D>, _: f64, mut out: Out<Gradient, V, D>) {
-        let u = a.inverse().apply(&a.offset(b));
-        let mut second = gram_of_product(a.inverse(), b.factor());
-        second.update(|i, j, entry| entry.add_product(u[i], u[j]));
-        *out.value() = V::zero();
-        out.mean().copy_from_slice(&u);
-        out.matrix().set_symmetric(&second);
     }
 }
 

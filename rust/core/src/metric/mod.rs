@@ -21,10 +21,11 @@ mod measure;
 pub(crate) mod product;
 pub(crate) mod spd;
 mod table;
+mod transport;
 pub(crate) mod wasserstein;
 
 pub(crate) use definition::{Averaging, Definition};
-pub(crate) use gradient::{Gradient, GradientRoutine};
+pub(crate) use gradient::{Expansion, Gradient, GradientRoutine, Hessian};
 pub(crate) use measure::{
     Attempt, DiagonalMeasure, Ladder, Measure, Paused, Resumption, RungRoutine, Stages, Summary, SummaryRoutine,
     TOLERANCE, ValueRoutine,

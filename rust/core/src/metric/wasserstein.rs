@@ -3,9 +3,9 @@
 use super::bounds::{Bounds, LowerBound, Reach, Region, each_axis, safe};
 use super::definition::{Averaging, Definition};
 use super::frame::{Sorted, sort_coordinates};
-use super::gradient::Gradient;
 use super::measure::{DiagonalFormula, DiagonalMeasure, Formula, Measure, Stages, TOLERANCE};
 use super::product::{Factors, Features, Reference, Side, growth_of_rounding};
+use super::transport::{Transport, overlap};
 use crate::linalg::{Matrix, NuclearNorm, ROUNDING, Svd, Vector, View, dense_nuclear_norm, nuclear_norm, product, sum};
 use crate::prepared::{DiagonalNormal, Needs, Normal};
 use crate::simd::{Dim, Elementary, Mask, Real, inlined_closure, simd};
@@ -44,14 +44,6 @@ const LEAST_SQUARE: f64 = 1e-290;
 
 /// The rounding of the trace form itself, in roundings of the traces.
 const TRACE_ROUNDINGS: f64 = 8.0;
-
-/// L₁ᵀL₀ times `scale`, which keeps its square within range.
-#[inline(always)]
-fn overlap<V: Real, D: Dim>(l0: View<V, D>, l1: View<V, D>, scale: V) -> Matrix<V, D> {
-    let mut overlap = product(l1.t(), l0);
-    overlap.update(|_, _, entry| entry * scale);
-    overlap
-}
 
 struct Fast;
 
@@ -129,8 +121,8 @@ fn by_splitting<V: Real, D: Dim>(
 pub(crate) struct Matched<V: Real, D: Dim> {
     pub x: Matrix<V, D>,
     pub y: Matrix<V, D>,
-    /// The part of a singular pair's L₁ that nothing in L₀ is matched with, its rows in some order.
-    unmatched: Matrix<V, D>,
+    /// The part of a singular pair's L₁ that nothing in L₀ is matched with.
+    pub unmatched: Matrix<V, D>,
 }
 
 #[simd]
@@ -144,7 +136,7 @@ pub(crate) fn match_roots<V: Real, D: Dim>(a: In<Normal, V, D>, b: In<Normal, V,
     let singular = svd.values.smallest().eq(0.0);
     let mut unmatched = if singular.any() { product(y.view(), svd.left.view()) } else { Matrix::unset(a.d) };
     unmatched.update(|i, j, matched| singular.select(l1[(i, j)] - matched, V::zero()));
-    Matched { x: order.undone(x.view()), y: order.undone(y.view()), unmatched }
+    Matched { x: order.undone(x.view()), y: order.undone(y.view()), unmatched: order.undone(unmatched.view()) }
 }
 
 struct Careful;
@@ -230,28 +222,6 @@ impl Stage for Coordinates {
         *out.extent() = square * growth_of_rounding(n);
         *out.sharpness() = V::splat(0.5);
         *out.floor() = V::splat(LEAST_SQUARE / ROUNDING);
-    }
-}
-
-struct Transport;
-
-impl Stage for Transport {
-    type First = Normal;
-    type Second = Normal;
-    type Output = Gradient;
-    type Setting = f64;
-    const FIXED_UP_TO: usize = 0;
-
-    #[simd]
-    fn run<V: Real, D: Dim>(a: In<Normal, V, D>, b: In<Normal, V, D>, _: f64, mut out: Out<Gradient, V, D>) {
-        let delta = a.offset(b);
-        let Matched { x, mut y, .. } = match_roots(a, b);
-        y.update(|i, j, entry| entry - x[(i, j)]);
-        // L₀⁻¹X is the rotation from the first's own root to the matched one.
-        let change = product(y.view(), product(a.inverse(), x.view()).t());
-        *out.value() = (delta.norm_squared() + change.view().norm_squared()) * 0.5;
-        out.mean().copy_from_slice(&delta);
-        out.matrix().set(&change);
     }
 }
 

@@ -1,6 +1,7 @@
 //! The ways to simplify a mixture.
 
 use super::costs::MergeCost;
+use crate::prepared::Needs;
 use crate::{Error, Metric, Result};
 
 /// How components are put into groups, each of which is then merged into one.
@@ -11,7 +12,8 @@ pub enum Method {
     Merge {
         /// What each merge minimises.
         cost: MergeCost,
-        /// Whether EM follows. Its result is kept only if fresh samples show that it lowers the KL divergence.
+        /// Whether EM follows, which it does only after [`MergeCost::Kl`]. Its result is kept only if fresh samples
+        /// show that it lowers the KL divergence.
         refine: bool,
     },
     /// Weighted k-means, which suits [`Metric::Kl`].
@@ -29,15 +31,25 @@ impl Default for Method {
 }
 
 impl Method {
-    /// From the names that Python uses. For "merge" the `metric` is a [`MergeCost`], and EM, which lowers the KL
-    /// divergence, follows only that cost. Without a `metric`, each method has the one that suits it.
+    /// EM lowers the KL divergence, so it would undo what another cost has gained.
+    pub(super) fn is_refined(self) -> bool {
+        self == Self::Merge { cost: MergeCost::Kl, refine: true }
+    }
+
+    /// Whether the components, and so their merges, may be singular.
+    pub(super) fn needs(self) -> Needs {
+        match self {
+            Self::Merge { .. } => Needs::Inverse,
+            Self::KMeans(metric) | Self::KMedoids(metric) | Self::KCenter(metric) => metric.definition().value.needs,
+        }
+    }
+
+    /// From the names that Python uses. For "merge" the `metric` is a [`MergeCost`]. Without a `metric`,
+    /// each method has the one that suits it.
     pub fn parse(name: &str, metric: Option<&str>, refine: bool) -> Result<Self> {
         let metric_or = |default: Metric| metric.map_or(Ok(default), str::parse);
         match name {
-            "merge" => {
-                let cost = metric.map_or(Ok(MergeCost::Kl), str::parse)?;
-                Ok(Self::Merge { cost, refine: refine && cost == MergeCost::Kl })
-            }
+            "merge" => metric.map_or(Ok(MergeCost::Kl), str::parse).map(|cost| Self::Merge { cost, refine }),
             "kmeans" => metric_or(Metric::Kl).map(Self::KMeans),
             "kmedoids" => metric_or(Metric::default()).map(Self::KMedoids),
             "kcenter" => metric_or(Metric::default()).map(Self::KCenter),

@@ -1,10 +1,9 @@
 //! Gaussian mixtures: their densities, and ways to make them smaller.
 //!
-//! Everything here works on Cholesky factors and never squares them, because merging distant or thin components gives
+//! Results are Cholesky factors, because merging distant or thin components gives
 //! covariances that double precision cannot hold.
 
 mod cells;
-mod collapse;
 mod compare;
 mod component;
 mod costs;

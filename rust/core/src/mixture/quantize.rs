@@ -18,6 +18,8 @@ pub struct Quantized {
     pub labels: Vec<usize>,
     /// For [`Method::KCenter`], the largest distance from a component to its entry.
     pub radius: Option<f64>,
+    /// False if the clustering that made the codebook ended at its cap.
+    pub converged: bool,
 }
 
 /// Simplifies the sum of all the mixtures, and gives each component's weight to the entry that it went into.
@@ -47,14 +49,15 @@ pub fn quantize(
         let pool = Mixture::new(memory::collect(mixtures.iter().flat_map(Mixture::weights).copied()), components)?;
         let method =
             if let Method::Merge { cost, .. } = method { Method::Merge { cost, refine: false } } else { method };
-        let (codebook, labels, radius) = match method {
+        let (codebook, labels, radius, converged) = match method {
             Method::KCenter(metric) if (1..pool.len()).contains(&k) => {
                 let clustering = kcenter(&pool.components, k, metric, KCenterOptions { seed: options.seed }, runtime)?;
-                (clustering.centers, clustering.labels, Some(clustering.cost))
+                (clustering.centers, clustering.labels, Some(clustering.cost), true)
             }
             _ => {
                 let simplified = pool.simplify(k, method, options, runtime)?;
-                (simplified.mixture.components, simplified.labels, matches!(method, Method::KCenter(_)).then_some(0.0))
+                let radius = matches!(method, Method::KCenter(_)).then_some(0.0);
+                (simplified.mixture.components, simplified.labels, radius, simplified.converged)
             }
         };
         let (mut weights, mut rest) =
@@ -62,6 +65,6 @@ pub fn quantize(
         for (row, mixture) in weights.chunks_mut(codebook.len()).zip(mixtures) {
             mixture.weights.iter().zip(&mut rest).for_each(|(weight, &label)| row[label] += weight);
         }
-        Ok(Quantized { codebook, weights, labels, radius })
+        Ok(Quantized { codebook, weights, labels, radius, converged })
     })
 }

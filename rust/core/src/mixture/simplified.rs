@@ -1,11 +1,10 @@
 //! A mixture whose components have been merged in groups.
 
-use super::collapse::collapse;
-use super::component::components;
 use super::model::Mixture;
 use crate::error::require;
 use crate::groups::Groups;
-use crate::prepared::{Needs, Preparer};
+use crate::moments::{Moments, Scatter};
+use crate::prepared::Needs;
 use crate::{Result, Runtime, memory, weights};
 
 /// A smaller mixture with the same total weight, mean and covariance.
@@ -18,6 +17,8 @@ pub struct Simplified {
     pub labels: Vec<usize>,
     /// Whether EM moved the components afterwards, so that each is no longer just the merge of its group.
     pub refined: bool,
+    /// False if the clustering that made the groups ended at its cap.
+    pub converged: bool,
     original_weights: Vec<f64>,
 }
 
@@ -50,16 +51,30 @@ pub fn average_by_label(attributes: &[f64], labels: &[usize], weights: &[f64]) -
 
 impl Mixture<'_> {
     /// Merges the `k` groups that `labels` gives. It is called only if the components are valid and more than `k`.
-    pub(super) fn grouped(&self, k: usize, labels: impl FnOnce() -> Result<Vec<usize>>) -> Result<Simplified> {
+    pub(super) fn grouped(
+        &self,
+        k: usize,
+        needs: Needs,
+        labels: impl FnOnce() -> Result<Vec<usize>>,
+    ) -> Result<Simplified> {
         require!(k > 0, "expected k >= 1, not 0");
-        let (n, original_weights) = (self.len(), memory::copy(&self.weights));
+        let n = self.len();
+        let moments = Moments::new(self.components.named("components"), needs)?;
         let (mixture, labels) = if k >= n {
-            Preparer::new(self.dim(), Needs::Inverse)?.check(self.components.named("components"))?;
             (Mixture::new(memory::copy(&self.weights), self.components.pick(0..n))?, memory::collect(0..n))
         } else {
-            let (records, labels) = (components(self, "components")?, labels()?);
-            (collapse(self, &records, &Groups::new(&labels, k))?, labels)
+            let labels = labels()?;
+            let groups = Groups::new(&labels, k);
+            let merged = moments.of_groups(k, |label| groups.shares(label, &self.weights), Scatter::Added)?;
+            merged.require_representable(needs, |label| format!("merged component {label}"))?;
+            (Mixture::new(memory::collect((0..k).map(|label| groups.weight(label, &self.weights))), merged)?, labels)
         };
-        Ok(Simplified { mixture, labels, refined: false, original_weights })
+        Ok(Simplified {
+            mixture,
+            labels,
+            refined: false,
+            converged: true,
+            original_weights: memory::copy(&self.weights),
+        })
     }
 }

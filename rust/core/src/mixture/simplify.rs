@@ -31,8 +31,14 @@ impl Mixture<'_> {
     ) -> Result<Simplified> {
         let SimplifyOptions { seed } = options;
         runtime.run(|| {
-            let mut simplified = self.grouped(k, || self.labels(k, method, seed, runtime))?;
-            if k < self.len() && matches!(method, Method::Merge { refine: true, .. }) {
+            let mut converged = true;
+            let mut simplified = self.grouped(k, method.needs(), || {
+                let labels;
+                (labels, converged) = self.labels(k, method, seed, runtime)?;
+                Ok(labels)
+            })?;
+            simplified.converged = converged;
+            if k < self.len() && method.is_refined() {
                 let (records, groups) = (components(self, "components")?, Groups::new(&simplified.labels, k));
                 if let Some(mixture) = refine(&records, &groups, &simplified.mixture, seed)? {
                     (simplified.mixture, simplified.refined) = (mixture, true);
@@ -42,17 +48,19 @@ impl Mixture<'_> {
         })
     }
 
-    fn labels(&self, k: usize, method: Method, seed: u64, runtime: &Runtime) -> Result<Vec<usize>> {
+    /// The groups, and whether the method ended before its cap.
+    fn labels(&self, k: usize, method: Method, seed: u64, runtime: &Runtime) -> Result<(Vec<usize>, bool)> {
         let (components, weights) = (&self.components, Some(self.weights()));
-        Ok(match method {
-            Method::Merge { cost, .. } => self.merge_tree(cost, MergeSearch::Auto, runtime)?.labels(k),
+        let clustering = match method {
+            Method::Merge { cost, .. } => {
+                return Ok((self.merge_tree(cost, MergeSearch::Auto, runtime)?.labels(k), true));
+            }
             Method::KMeans(metric) => {
-                kmeans(components, k, metric, KMeansOptions::default().weights(weights).seed(seed), runtime)?.labels
+                kmeans(components, k, metric, KMeansOptions::default().weights(weights).seed(seed), runtime)?
             }
-            Method::KMedoids(metric) => {
-                kmedoids(components, k, metric, KMedoidsOptions { weights, seed }, runtime)?.labels
-            }
-            Method::KCenter(metric) => kcenter(components, k, metric, KCenterOptions { seed }, runtime)?.labels,
-        })
+            Method::KMedoids(metric) => kmedoids(components, k, metric, KMedoidsOptions { weights, seed }, runtime)?,
+            Method::KCenter(metric) => kcenter(components, k, metric, KCenterOptions { seed }, runtime)?,
+        };
+        Ok((clustering.labels, clustering.converged))
     }
 }

@@ -9,6 +9,7 @@ use super::greedy::{Greedy, Merger, Step};
 use super::model::Mixture;
 use super::simplified::Simplified;
 use crate::error::require;
+use crate::prepared::Needs;
 use crate::runtime::{foresee, map};
 use crate::stage::Rows;
 use crate::{Result, Runtime, memory};
@@ -177,7 +178,7 @@ impl<'a> MergeTree<'a> {
 
     /// The level with `k` components, in linear time. With `k` at least n, it is the mixture as it is.
     pub fn cut(&self, k: usize, runtime: &Runtime) -> Result<Simplified> {
-        runtime.run(|| self.mixture.grouped(k, || Ok(self.labels(k))))
+        runtime.run(|| self.mixture.grouped(k, Needs::Inverse, || Ok(self.labels(k))))
     }
 
     /// Groups are numbered in the order of their first members.

@@ -111,6 +111,9 @@ impl<'a, R: Record> Driver<'a, R> {
             self.run(task, &mut |items, block| {
                 weights.clear();
                 weights.extend(items.map(&weight));
+                if let ([weight], 1) = (&weights[..], block.width()) {
+                    return sums.iter_mut().zip(block.values()).for_each(|(sum, value)| *sum += weight * value);
+                }
                 for (sum, lanes) in sums.iter_mut().zip(block.values().chunks_exact(block.width())) {
                     *sum += weights.iter().zip(lanes).map(|(weight, value)| weight * value).sum::<f64>();
                 }

@@ -1,19 +1,23 @@
 //! The gradient of a function of the λ.
 
 use super::careful::transposed_root;
-use crate::linalg::{Matrix, Svd, Vector, weighted_outer_products};
+use crate::linalg::{Matrix, Svd, Vector, gram, product, symmetric_eigen, weighted_outer_products};
 use crate::metric::frame::Whitened;
-use crate::metric::gradient::{Gradient, write_velocity};
+use crate::metric::gradient::Gradient;
 use crate::prepared::Normal;
-use crate::simd::{Dim, Elementary, Real, simd};
+use crate::simd::{Dim, Elementary, Mask, Real, simd};
 use crate::stage::{In, Out};
 
-/// BBᵀ by its eigenvalues and eigenvectors.
+/// Up to this λmax/λmin, the eigenvalues of BBᵀ itself give each log λ to ten places, on a distance above 7.
+const SQUARED_UP_TO: f64 = 1e6;
+/// In fewer dimensions, the singular values of B take no longer.
+const SQUARED_FROM_DIM: usize = 4;
+
+/// BBᵀ by its eigenvalues and eigenvectors, in the frame of L₀.
 pub(crate) struct Decomposed<V: Real, D: Dim> {
     /// log λ
     pub logs: Vector<V, D::Next>,
-    vectors: Matrix<V, D::Next>,
-    base: Matrix<V, D>,
+    pub(super) vectors: Matrix<V, D::Next>,
 }
 
 impl<V: Real, D: Dim> Decomposed<V, D> {
@@ -25,20 +29,74 @@ impl<V: Real, D: Dim> Decomposed<V, D> {
     /// The gradient in the cone has these `weights` for eigenvalues. Leaving out its corner projects it onto the
     /// embedded normals.
     #[inline(always)]
-    pub fn write_gradient(&self, a: In<Normal, V, D>, weights: &[V], out: &mut Out<Gradient, V, D>) {
+    pub fn write_gradient(&self, d: D, weights: &[V], out: &mut Out<Gradient, V, D>) {
         let gradient = weighted_outer_products(&self.vectors, weights, &self.vectors);
-        let mean = Vector::from_fn(a.d, |i| gradient[(a.d.get(), i)]);
-        write_velocity(a, &self.base, &mean, &Matrix::from_fn(a.d, |i, j| gradient[(i, j)]), out);
+        out.mean().copy_from_slice(&gradient.row(d.get())[..d.get()]);
+        out.matrix().set(&Matrix::from_fn(d, |i, j| gradient[(i.max(j), i.min(j))]));
     }
 }
 
 #[simd]
 fn decompose<V: Real, D: Dim>(a: In<Normal, V, D>, b: In<Normal, V, D>) -> Decomposed<V, D> {
-    let Whitened { base, c, u, .. } = Whitened::new(a, b);
-    let svd = Svd::new(transposed_root(&c, &u, 1.0, a.d.next()).t());
+    let pair = Whitened::new(a, b);
+    let (logs, mut vectors) = if const { !D::FIXED } && a.d.get() >= SQUARED_FROM_DIM {
+        by_squaring(&pair).unwrap_or_else(
+            #[inline(always)]
+            || by_singular_values(&pair),
+        )
+    } else {
+        by_singular_values(&pair)
+    };
+    let sorted = !pair.base.view().equals(a.factor());
+    if sorted.any() {
+        let d = a.d.get();
+        let rotation = product(a.inverse(), pair.base.view());
+        for k in 0..=d {
+            let mut own = rotation.view().apply(&vectors.row(k)[..d]);
+            own.replace(!sorted, vectors.row(k));
+            vectors.row_mut(k)[..d].copy_from_slice(&own);
+        }
+    }
+    Decomposed { logs, vectors }
+}
+
+/// The log λ, and their vectors as rows.
+type Spectrum<V, N> = (Vector<V, N>, Matrix<V, N>);
+
+#[inline(always)]
+fn by_singular_values<V: Real, D: Dim>(pair: &Whitened<V, D>) -> Spectrum<V, D::Next> {
+    let svd = Svd::new(transposed_root(&pair.c, &pair.u, 1.0, pair.c.d.next()).t());
     let logs = svd.values.map(
         #[inline(always)]
         |value| value.ln() * 2.0,
     );
-    Decomposed { logs, vectors: svd.left, base }
+    (logs, svd.left)
+}
+
+/// Nothing, if it is plain that no lane has a narrow enough spectrum.
+#[inline(always)]
+fn by_squaring<V: Real, D: Dim>(pair: &Whitened<V, D>) -> Option<Spectrum<V, D::Next>> {
+    let Whitened { c, u, v, .. } = pair;
+    let d = c.d.get();
+    let pivots = Vector::from_fn(c.d, |i| c[(i, i)].square());
+    let most = pivots.largest().max(u.norm_squared() + 1.0);
+    let least = pivots.smallest().min((v.norm_squared() + 1.0).recip());
+    let hopeful = most.lt(least * SQUARED_UP_TO);
+    if !hopeful.any() {
+        return None;
+    }
+    let shape = gram(c.lower());
+    let (values, mut vectors) = symmetric_eigen(Matrix::lower_from_fn(c.d.next(), |i, j| match (i < d, j < d) {
+        (true, _) => shape[(i, j)].add_product(u[i], u[j]),
+        (false, true) => u[j],
+        (false, false) => V::one(),
+    }));
+    let trusted = hopeful & values.largest().lt(values.smallest() * SQUARED_UP_TO) & values.norm_squared().is_finite();
+    let mut logs = values.map(V::ln);
+    if (!trusted).any() {
+        let careful = by_singular_values(pair);
+        logs.replace(!trusted, &careful.0);
+        vectors.replace(!trusted, &careful.1);
+    }
+    Some((logs, vectors))
 }

@@ -4,6 +4,7 @@
 //! B = [[C, u], [0, 1]], so Σ + μμᵀ, which would swamp Σ, is never formed.
 
 mod careful;
+mod curvature;
 mod ends;
 mod evidence;
 mod gradient;
@@ -11,6 +12,7 @@ mod secular;
 mod spectrum;
 
 pub(crate) use careful::{careful_logs, transposed_root};
+pub(crate) use curvature::hessian;
 pub(super) use evidence::{Spectral, leaf_nanoseconds};
 pub(super) use gradient::Decomposed;
 pub(super) use secular::{largest_excess, squared_length_on_axes};

@@ -43,7 +43,7 @@ pub(crate) static DEFINITION: Definition = Definition {
     bounds: Bounds::of::<Lower>(),
     pivots: &calvo_oller::DEFINITION,
     gradient: Some(Routine::new::<SteepestDescent>),
-    centroid: Some(Averaging::Descent { several_minima: false }),
+    centroid: Some(Averaging::Descent { hessian: None, on_geodesic: true }),
     ball_choices: Some(|_| 2),
 };
 
