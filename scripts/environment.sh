@@ -1,6 +1,7 @@
 # shellcheck shell=sh
 # Sourced from the project's root. Activates a Python environment with the tools and with what the tests need, and builds
 # nothing. The environment is the folder $GAUSSGEO_ENV, or else a temporary one that goes when the script ends.
+# The variable `extras` may name more extras to install.
 
 scratch=$(mktemp -d)
 trap 'rm -rf "$scratch"' EXIT
@@ -12,5 +13,6 @@ unset PYTHONPATH MYPYPATH
 [ -x "$GAUSSGEO_ENV/bin/pip" ] || python3 -m venv "$GAUSSGEO_ENV"
 VIRTUAL_ENV=$(cd "$GAUSSGEO_ENV" && pwd)
 export VIRTUAL_ENV PATH="$VIRTUAL_ENV/bin:$PATH"
-python scripts/requirements.py test lint > "$scratch/requirements.txt"
+# shellcheck disable=SC2086
+python scripts/requirements.py test ${extras:-} > "$scratch/requirements.txt"
 pip install --quiet --disable-pip-version-check --requirement "$scratch/requirements.txt"

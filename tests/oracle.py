@@ -41,6 +41,11 @@ def lower_inverse(low):
     return inverse
 
 
+def inverse(a):
+    root = lower_inverse(cholesky(a))
+    return root.T @ root
+
+
 def eigh(a):
     """Cyclic Jacobi."""
     a = a.copy()
@@ -208,7 +213,7 @@ def geodesic_lengths(s, m, rng):
     return found
 
 
-def closed_forms(mean0, cov0, mean1, cov1):
+def exact_closed_forms(mean0, cov0, mean1, cov1):
     """Every metric from N₀ to N₁ but Fisher-Rao, and the s and m of the pair."""
     cov0, cov1 = big(cov0), big(cov1)
     delta = big(mean1) - big(mean0)
@@ -230,7 +235,13 @@ def closed_forms(mean0, cov0, mean1, cov1):
         "hellinger": gmpy2.sqrt(-gmpy2.expm1(-bhattacharyya)),
         "wasserstein": gmpy2.sqrt(abs(delta @ delta + np.trace(cov0 + cov1) - 2 * overlap)),
     }
-    return {metric: float(value) for metric, value in values.items()}, sqrt(ratio), m
+    return values, sqrt(ratio), m
+
+
+def closed_forms(*pair):
+    """The same, with the metrics rounded to doubles."""
+    values, s, m = exact_closed_forms(*pair)
+    return {metric: float(value) for metric, value in values.items()}, s, m
 
 
 def distances(mean0, cov0, mean1, cov1, rng=None):

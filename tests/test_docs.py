@@ -13,11 +13,15 @@ import pytest
 from support import ROOT
 
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+# They are too large for the `test` extra.
+FRAMEWORKS = ["torch", "jax"]
 every_page = pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 
 
 @pytest.mark.parametrize("name", [module.name for module in pkgutil.iter_modules(gg.__path__)])
 def test_docstrings(name):
+    if name in FRAMEWORKS:
+        pytest.importorskip(name)
     module = importlib.import_module(f"gaussgeo.{name}")
     assert doctest.testmod(module, globs={"gg": gg, "np": np}, optionflags=doctest.NORMALIZE_WHITESPACE).failed == 0
     plt.close("all")
@@ -34,6 +38,9 @@ def test_code_blocks_run(page, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     names = {"__name__": "__main__"}
     for block in re.findall(r"^```python\n(.*?)^```", page.read_text(encoding="utf-8"), re.DOTALL | re.MULTILINE):
+        for name in FRAMEWORKS:
+            if f"import {name}" in block:
+                pytest.importorskip(name)
         exec(compile(block, page.name, "exec"), names)
     plt.close("all")
 

@@ -22,6 +22,7 @@ PATHS = {
     "gaussgeo._gaussians.Gaussians",
     "gaussgeo._gaussians.Gaussians._of",
     "gaussgeo._geodesics.Tangent",
+    "gaussgeo._gradients.Gradient",
     "gaussgeo._mixture.MergeTree",
     "gaussgeo._mixture.Mixture",
     "gaussgeo._mixture.Simplified",

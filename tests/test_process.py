@@ -247,6 +247,8 @@ def test_import_loads_only_numpy_and_the_standard_library():
         ("matplotlib", "import gaussgeo.plot", "pip install matplotlib"),
         ("sklearn", "import gaussgeo.sklearn", "pip install scikit-learn"),
         ("dask", "import gaussgeo.dask", "pip install dask"),
+        ("torch", "import gaussgeo.torch", "pip install torch"),
+        ("jax", "import gaussgeo.jax", "pip install jax"),
     ],
 )
 def test_a_missing_extra_says_what_to_install(module, use, advice):

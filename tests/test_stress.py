@@ -28,6 +28,8 @@ CALLS = {
     "distance.singular": lambda x: gg.distance(x.singular_gaussians(), x.singular_gaussians(), "wasserstein"),
     "cdist": lambda x: gg.cdist(*x.pair(), x.pick(METRICS)),
     "pdist": lambda x: gg.pdist(x.gaussians(), x.pick(SYMMETRIC)),
+    "distance_and_gradient": lambda x: gg.distance_and_gradient(*x.pair(), x.pick(METRICS), x.pick([False, True])),
+    "cdist_gradient": lambda x: gg.cdist_gradient(x.gaussians(), x.gaussians(), x.array(x.n, x.n), x.pick(METRICS)),
     "fisher_rao_bounds": lambda x: gg.fisher_rao_bounds(*x.pair()),
     "spd.distance": lambda x: gg.spd.distance(x.matrices(), x.matrices(), x.pick(SPD)),
     "spd.cdist": lambda x: gg.spd.cdist(x.matrices(), x.matrices(), x.pick(SPD)),
@@ -91,7 +93,7 @@ def is_finite(result):
 
 
 def test_every_public_function_is_stressed():
-    inert = {"Clustering", "MergeTree", "Quantized", "Simplified", "Tangent", "simd_level", "simd_levels"}
+    inert = {"Clustering", "Gradient", "MergeTree", "Quantized", "Simplified", "Tangent", "simd_level", "simd_levels"}
     assert {name.partition(".")[0] for name in CALLS} == {
         name for name in gg.__all__ if not name.endswith(("Error", "Warning"))
     } - inert

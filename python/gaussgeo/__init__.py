@@ -6,6 +6,7 @@ from ._distances import cdist, distance, fisher_rao_bounds, pdist, simd_level, s
 from ._errors import ConvergenceError, ConvergenceWarning, InvalidGaussianError, OutOfRangeError
 from ._gaussians import Gaussians, concatenate, embed, unembed
 from ._geodesics import Tangent, exp, geodesic, jeffreys_length, log, norm
+from ._gradients import Gradient, cdist_gradient, distance_and_gradient
 from ._mixture import MergeTree, Mixture, Simplified
 from ._mixture_sets import Quantized, mixture_ise, mixture_kl, quantize
 from ._neighbors import NeighborIndex, nearest
@@ -15,6 +16,7 @@ __all__ = [
     "ConvergenceError",
     "ConvergenceWarning",
     "Gaussians",
+    "Gradient",
     "InvalidGaussianError",
     "MergeTree",
     "Mixture",
@@ -24,9 +26,11 @@ __all__ = [
     "Simplified",
     "Tangent",
     "cdist",
+    "cdist_gradient",
     "centroid",
     "concatenate",
     "distance",
+    "distance_and_gradient",
     "embed",
     "enclosing_ball",
     "exp",

@@ -26,11 +26,13 @@ __all__ = [
     "NeighborIndex",
     "average_by_label",
     "cdist",
+    "cdist_gradient",
     "centroid",
     "concatenate",
     "convert_ranks",
     "cut",
     "distance",
+    "distance_and_gradient",
     "embed",
     "enclosing_ball",
     "exp",
@@ -64,6 +66,7 @@ __all__ = [
     "spd_is_valid",
     "spd_pdist",
     "spd_regularized",
+    "square_distances",
     "to_form",
     "to_scale_rotation",
     "unembed",
@@ -93,6 +96,13 @@ def distance(a: _Packed, b: _Packed, metric: str, out: Floats | None, run: _Run)
 def cdist(a: _Packed, b: _Packed, metric: str, out: Floats | None, run: _Run) -> Floats: ...
 def pdist(a: _Packed, metric: str, out: Floats | None, run: _Run) -> Floats: ...
 def fisher_rao_bounds(a: _Packed, b: _Packed, run: _Run) -> tuple[_FloatOrFloats, _FloatOrFloats]: ...
+def square_distances(distances: Floats) -> None: ...
+def distance_and_gradient(
+    a: _Packed, b: _Packed, metric: str, squared: bool, run: _Run
+) -> tuple[_FloatOrFloats, tuple[Floats, Floats], tuple[Floats, Floats]]: ...
+def cdist_gradient(
+    a: _Packed, b: _Packed, weights: Floats, metric: str, squared: bool, run: _Run
+) -> tuple[tuple[Floats, Floats], tuple[Floats, Floats]]: ...
 def spd_distance(p: _Rounded, q: _Rounded, metric: str, out: Floats | None, run: _Run) -> _FloatOrFloats: ...
 def spd_cdist(p: _Rounded, q: _Rounded, metric: str, out: Floats | None, run: _Run) -> Floats: ...
 def spd_is_valid(p: _Rounded, run: _Run) -> NDArray[np.bool_]: ...

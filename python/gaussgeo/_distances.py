@@ -1,6 +1,8 @@
 """Distances in batch."""
 
-from typing import Any, Literal, TypeAlias
+from typing import Any, Literal, TypeAlias, TypeVar
+
+import numpy as np
 
 from . import _core
 from ._arrays import Floats
@@ -11,12 +13,22 @@ Metric: TypeAlias = Literal[
 ]
 # A float for single Gaussians, and otherwise an array. Types cannot tell the two apart.
 FloatOrFloats: TypeAlias = Any
+_Values = TypeVar("_Values")
+
+
+def squared_if(squared: bool, values: _Values) -> _Values:
+    if not squared:
+        return values
+    array = np.asarray(values)
+    _core.square_distances(array)
+    return array.item() if isinstance(values, float) else values
 
 
 def distance(
     a: GaussiansLike,
     b: GaussiansLike,
     metric: Metric = "fisher_rao",
+    squared: bool = False,
     *,
     out: Floats | None = None,
     workers: int | None = None,
@@ -39,6 +51,8 @@ def distance(
         - "bhattacharyya": ⅛ δᵀS⁻¹δ + ½ log(det S / √(det Σ₀ det Σ₁))
         - "hellinger": √(1 − exp(−bhattacharyya))
         - "wasserstein": √(|δ|² + tr(Σ₀ + Σ₁ − 2(Σ₀^½ Σ₁ Σ₀^½)^½)), which takes singular covariances too
+    squared : bool
+        Whether to give the squares of these.
     out : ndarray, optional
         A float64 array in C order to write the result to.
     workers : int, optional
@@ -57,13 +71,17 @@ def distance(
     >>> round(gg.distance(a, b), 10)
     3.1329316711
     """
-    return _core.distance(as_gaussians(a, "a")._packed, as_gaussians(b, "b")._packed, metric, out, (workers, progress))
+    values = _core.distance(
+        as_gaussians(a, "a")._packed, as_gaussians(b, "b")._packed, metric, out, (workers, progress)
+    )
+    return squared_if(squared, values)
 
 
 def cdist(
     a: GaussiansLike,
     b: GaussiansLike,
     metric: Metric = "fisher_rao",
+    squared: bool = False,
     *,
     out: Floats | None = None,
     workers: int | None = None,
@@ -82,12 +100,14 @@ def cdist(
     array([[0., 5.],
            [5., 0.]])
     """
-    return _core.cdist(as_set(a, "a")._packed, as_set(b, "b")._packed, metric, out, (workers, progress))
+    values = _core.cdist(as_set(a, "a")._packed, as_set(b, "b")._packed, metric, out, (workers, progress))
+    return squared_if(squared, values)
 
 
 def pdist(
     a: GaussiansLike,
     metric: Metric = "fisher_rao",
+    squared: bool = False,
     *,
     out: Floats | None = None,
     workers: int | None = None,
@@ -104,7 +124,8 @@ def pdist(
     >>> gg.pdist(gg.Gaussians([[0], [1], [3]], [[1]]), "wasserstein")
     array([1., 3., 2.])
     """
-    return _core.pdist(as_set(a, "a")._packed, metric, out, (workers, progress))
+    values = _core.pdist(as_set(a, "a")._packed, metric, out, (workers, progress))
+    return squared_if(squared, values)
 
 
 def fisher_rao_bounds(

@@ -104,11 +104,11 @@ def _both(metric: Metric, **sets: LazyGaussians) -> tuple[da.Array, da.Array]:
     return first, second
 
 
-def _tile(a: _Block, b: _Block, metric: Metric) -> Floats:
-    return _distances.cdist(a.gaussians, b.gaussians, metric, workers=1)
+def _tile(a: _Block, b: _Block, metric: Metric, squared: bool) -> Floats:
+    return _distances.cdist(a.gaussians, b.gaussians, metric, squared, workers=1)
 
 
-def cdist(a: LazyGaussians, b: LazyGaussians, metric: Metric = "fisher_rao") -> da.Array:
+def cdist(a: LazyGaussians, b: LazyGaussians, metric: Metric = "fisher_rao", squared: bool = False) -> da.Array:
     """The lazy (len(a), len(b)) matrix of `gaussgeo.cdist`, with one chunk for each pair of blocks.
 
     Examples
@@ -119,7 +119,9 @@ def cdist(a: LazyGaussians, b: LazyGaussians, metric: Metric = "fisher_rao") -> 
     array([2., 1., 2.])
     """
     rows, columns = _both(metric, a=a, b=b)
-    matrix: da.Array = da.blockwise(_tile, "ij", rows, "i", columns, "j", metric=metric, meta=np.empty((0, 0)))
+    matrix: da.Array = da.blockwise(
+        _tile, "ij", rows, "i", columns, "j", metric=metric, squared=squared, meta=np.empty((0, 0))
+    )
     return matrix
 
 

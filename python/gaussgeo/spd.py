@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from . import _core
 from ._arrays import Floats, Rounded, square_matrices
-from ._distances import FloatOrFloats
+from ._distances import FloatOrFloats, squared_if
 
 __all__ = ["cdist", "distance", "is_valid", "pdist", "regularized"]
 
@@ -29,6 +29,7 @@ def distance(
     p: ArrayLike,
     q: ArrayLike,
     metric: Metric = "riemann",
+    squared: bool = False,
     *,
     out: Floats | None = None,
     workers: int | None = None,
@@ -41,13 +42,15 @@ def distance(
     >>> round(gg.spd.distance(np.eye(2), np.diag([np.e**3, np.e**-4])), 10)
     5.0
     """
-    return _core.spd_distance(square_matrices(p, "p"), square_matrices(q, "q"), metric, out, (workers, progress))
+    values = _core.spd_distance(square_matrices(p, "p"), square_matrices(q, "q"), metric, out, (workers, progress))
+    return squared_if(squared, values)
 
 
 def cdist(
     p: ArrayLike,
     q: ArrayLike,
     metric: Metric = "riemann",
+    squared: bool = False,
     *,
     out: Floats | None = None,
     workers: int | None = None,
@@ -60,12 +63,14 @@ def cdist(
     >>> gg.spd.cdist([np.eye(2)], [np.eye(2), np.e * np.eye(2)], "thompson")
     array([[0., 1.]])
     """
-    return _core.spd_cdist(_stack(p, "p"), _stack(q, "q"), metric, out, (workers, progress))
+    values = _core.spd_cdist(_stack(p, "p"), _stack(q, "q"), metric, out, (workers, progress))
+    return squared_if(squared, values)
 
 
 def pdist(
     p: ArrayLike,
     metric: Metric = "riemann",
+    squared: bool = False,
     *,
     out: Floats | None = None,
     workers: int | None = None,
@@ -78,7 +83,8 @@ def pdist(
     >>> gg.spd.pdist([np.eye(2), np.diag([1, np.e]), np.diag([np.e, 1])], "hilbert")
     array([1., 1., 2.])
     """
-    return _core.spd_pdist(_stack(p, "p"), metric, out, (workers, progress))
+    values = _core.spd_pdist(_stack(p, "p"), metric, out, (workers, progress))
+    return squared_if(squared, values)
 
 
 def is_valid(p: ArrayLike, *, workers: int | None = None) -> NDArray[np.bool_]:

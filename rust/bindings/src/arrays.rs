@@ -85,7 +85,7 @@ pub fn broadcast(a: &[usize], b: &[usize]) -> PyResult<Vec<usize>> {
 pub struct Batch<'py> {
     pub means: Doubles<'py>,
     pub matrices: Doubles<'py>,
-    form: Form,
+    pub form: Form,
     rounding: Rounding,
     pub shape: Vec<usize>,
 }

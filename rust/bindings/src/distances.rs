@@ -1,10 +1,11 @@
 //! The distance drivers.
 
 use gaussgeo::{Gaussians, Runtime, condensed_len, spd};
+use numpy::PyReadwriteArrayDyn;
 use pyo3::prelude::*;
 
 use crate::arrays::{Array, Batch, Rounded, array_or_float, broadcast, filled};
-use crate::call::{Run, parse};
+use crate::call::{Run, parse, raise};
 
 /// Two batches, broadcast against each other.
 pub struct Pairs<'a> {
@@ -128,4 +129,9 @@ pub fn spd_pdist<'py>(
     filled(py, out, &[condensed_len(p.len())], &inputs, |out| {
         run.call(py, |runtime| spd::pdist_into(&p, metric, out, runtime))
     })
+}
+
+#[pyfunction]
+pub fn square_distances(mut distances: PyReadwriteArrayDyn<f64>) -> PyResult<()> {
+    gaussgeo::square_distances(distances.as_slice_mut()?).map_err(raise)
 }

@@ -6,6 +6,7 @@ mod clusters;
 mod distances;
 mod gaussians;
 mod geodesics;
+mod gradients;
 mod mixtures;
 mod neighbors;
 
@@ -17,7 +18,9 @@ mod _core {
     #[pymodule_export]
     use crate::clusters::{centroid, enclosing_ball, kcenter, kmeans, kmedoids};
     #[pymodule_export]
-    use crate::distances::{cdist, distance, fisher_rao_bounds, pdist, spd_cdist, spd_distance, spd_pdist};
+    use crate::distances::{
+        cdist, distance, fisher_rao_bounds, pdist, spd_cdist, spd_distance, spd_pdist, square_distances,
+    };
     #[pymodule_export]
     use crate::gaussians::{
         concatenate, embed, from_samples, from_scale_rotation, is_valid, regularized, simd_level, simd_levels,
@@ -25,6 +28,8 @@ mod _core {
     };
     #[pymodule_export]
     use crate::geodesics::{exp, geodesic, jeffreys_length, log, norm};
+    #[pymodule_export]
+    use crate::gradients::{cdist_gradient, distance_and_gradient};
     #[pymodule_export]
     use crate::mixtures::{
         average_by_label, cut, merge_tree, mixture_check, mixture_ise, mixture_kl, mixture_logpdf, mixture_sample,

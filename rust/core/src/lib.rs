@@ -8,6 +8,7 @@ mod cover;
 mod error;
 mod gaussians;
 mod geodesic;
+mod gradient;
 mod groups;
 mod kd_order;
 mod linalg;
@@ -26,13 +27,16 @@ pub mod spd;
 mod stage;
 mod weights;
 
-pub use batch::{cdist, cdist_into, condensed_len, distance, distance_into, fisher_rao_bounds, pdist, pdist_into};
+pub use batch::{
+    cdist, cdist_into, condensed_len, distance, distance_into, fisher_rao_bounds, pdist, pdist_into, square_distances,
+};
 pub use centroid::{Ball, BallOptions, CentroidOptions, centroid, enclosing_ball};
 pub use cluster::{Clustering, KCenterOptions, KMeansOptions, KMedoidsOptions, kcenter, kmeans, kmedoids};
 pub use convert::{QuaternionOrder, SampleOptions, Shrinkage, embed, unembed};
 pub use error::{Defect, Error, Result};
 pub use gaussians::{Form, Gaussians, Rounding, broadcast_shapes};
 pub use geodesic::{Curve, Tangents, exp, geodesic, jeffreys_length, log, norm};
+pub use gradient::{Gradient, GradientOptions, cdist_gradient, distance_and_gradient};
 pub use memory::ReserveAllocator;
 pub use metric::Metric;
 pub use mixture::{

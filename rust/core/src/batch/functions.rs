@@ -68,3 +68,16 @@ pub fn fisher_rao_bounds(a: &Gaussians, b: &Gaussians, runtime: &Runtime) -> Res
     upper.iter_mut().zip(&lower).for_each(|(upper, &lower)| *upper = upper.max(lower));
     Ok((lower, upper))
 }
+
+/// Squares distances in place.
+///
+/// # Errors
+/// If a square is too large for double precision.
+pub fn square_distances(distances: &mut [f64]) -> Result<()> {
+    let mut finite = true;
+    for distance in distances {
+        *distance *= *distance;
+        finite &= distance.is_finite();
+    }
+    finite.then_some(()).ok_or_else(|| Error::out_of_range("a squared distance is too large for double precision"))
+}

@@ -15,8 +15,10 @@ mod tiles;
 
 pub use drivers::condensed_len;
 pub(crate) use drivers::{all_pairs, collect, condensed, fill_rows, paired};
-pub use functions::{cdist, cdist_into, distance, distance_into, fisher_rao_bounds, pdist, pdist_into};
-pub(crate) use gather::{Gatherer, Reader};
+pub use functions::{
+    cdist, cdist_into, distance, distance_into, fisher_rao_bounds, pdist, pdist_into, square_distances,
+};
+pub(crate) use gather::{Gatherer, Operand, Reader};
 pub(crate) use grid::Grid;
 pub(crate) use kernel::{Failure, Kernel, Operands, Outcome};
 pub(crate) use measurer::Measurer;

@@ -94,15 +94,13 @@ impl<'a> Averager<'a> {
     pub fn new(gaussians: &'a Gaussians<'a>, metric: Metric) -> Result<Self> {
         let (gaussians, definition) = (gaussians.named("g"), metric.definition());
         let needs = definition.value.needs;
-        let gradients = definition.gradient.map(|routine| Gradients { gaussians, needs, routine });
-        let method = match (definition.centroid, gradients) {
-            (Some(Averaging::Moments), _) => Method::Moments,
-            (Some(Averaging::FixedPoint), _) if gaussians.form() == Form::Diagonal => Method::Axes,
-            (Some(Averaging::FixedPoint), Some(gradients)) => Method::FixedPoint(gradients),
-            (Some(Averaging::Descent { hessian, on_geodesic }), Some(gradients)) => {
-                Method::Descent { gradients, hessian, on_geodesic }
-            }
-            (None, _) | (_, None) => {
+        let gradients = Gradients { gaussians, needs, routine: definition.derivative.at_first };
+        let method = match definition.centroid {
+            Some(Averaging::Moments) => Method::Moments,
+            Some(Averaging::FixedPoint) if gaussians.form() == Form::Diagonal => Method::Axes,
+            Some(Averaging::FixedPoint) => Method::FixedPoint(gradients),
+            Some(Averaging::Descent { hessian, on_geodesic }) => Method::Descent { gradients, hessian, on_geodesic },
+            None => {
                 let expected = Metric::list(|metric| metric.centroid.is_some());
                 return Err(Error::argument(format!("expected a metric with a centroid ({expected}), not {metric}")));
             }

@@ -53,7 +53,8 @@ options! {
 /// ```
 pub fn enclosing_ball(gaussians: &Gaussians, metric: Metric, options: BallOptions, runtime: &Runtime) -> Result<Ball> {
     let BallOptions { tolerance } = options;
-    let Some((choices, gradient)) = metric.definition().ball_choices.zip(metric.definition().gradient) else {
+    let gradient = metric.definition().derivative.at_first;
+    let Some(choices) = metric.definition().ball_choices else {
         let expected = Metric::list(|metric| metric.ball_choices.is_some());
         return Err(Error::argument(format!("expected the metric {expected}, not {metric}")));
     };

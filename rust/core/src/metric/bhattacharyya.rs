@@ -1,11 +1,14 @@
 //! Bhattacharyya's distance −log ∫√(pq).
 
 use super::affinity::{Careful, Fast, Lower};
+use super::affinity_gradient::{OnAxes, SteepestDescent};
 use super::bounds::Bounds;
 use super::calvo_oller;
 use super::definition::Definition;
+use super::derivative::{Derivative, of_divergence};
 use super::measure::{DiagonalMeasure, Measure, Stages};
 use crate::prepared::Needs;
+use crate::stage::Routine;
 
 pub(super) static DEFINITION: Definition = Definition {
     value: Measure {
@@ -30,7 +33,12 @@ pub(super) static DEFINITION: Definition = Definition {
     ranking: None,
     bounds: Bounds::of::<Lower>(),
     pivots: &calvo_oller::DEFINITION,
-    gradient: None,
+    derivative: Derivative {
+        at_first: Routine::new::<SteepestDescent>,
+        reversed: None,
+        on_axes: Routine::new::<OnAxes>,
+        of_cost: of_divergence,
+    },
     centroid: None,
     ball_choices: None,
 };

@@ -5,8 +5,10 @@ use std::f64::consts::FRAC_1_SQRT_2;
 use super::bounds::{ABSOLUTE_ROUNDING, Bounds, Evidence, LowerBound, Reach, Region, safe};
 use super::cone::{self, Decomposed, Spectral, careful_logs, hyperbolic, squared_length};
 use super::definition::{Averaging, Definition};
+use super::derivative::{AxisDerivatives, AxisGradients, Derivative, of_half_square, write_axes};
 use super::gradient::Gradient;
 use super::measure::{DiagonalFormula, DiagonalMeasure, Formula, Measure, Stages};
+use crate::linalg::Vector;
 use crate::prepared::{DiagonalNormal, Needs, Normal};
 use crate::simd::{Dim, Elementary, Real, simd};
 use crate::stage::{In, Out, Routine, Stage};
@@ -34,7 +36,12 @@ pub(super) static DEFINITION: Definition = Definition {
     ranking: None,
     bounds: Bounds::of::<Lower>(),
     pivots: &DEFINITION,
-    gradient: Some(Routine::new::<SteepestDescent>),
+    derivative: Derivative {
+        at_first: Routine::new::<SteepestDescent>,
+        reversed: None,
+        on_axes: Routine::new::<OnAxes>,
+        of_cost: of_half_square,
+    },
     centroid: Some(Averaging::Descent { hessian: Some(cone::hessian), on_geodesic: false }),
     ball_choices: None,
 };
@@ -70,7 +77,7 @@ impl Formula for Careful {
 impl DiagonalFormula for Careful {
     #[simd]
     fn on_axes<V: Real, D: Dim>(a: In<DiagonalNormal, V, D>, b: In<DiagonalNormal, V, D>) -> V {
-        (cone::squared_length_on_axes(a, b) * 0.5).sqrt()
+        (cone::squared_length_on_axes(a, b, None) * 0.5).sqrt()
     }
 }
 
@@ -88,6 +95,34 @@ impl Stage for SteepestDescent {
         let decomposed = Decomposed::new(a, b);
         *out.value() = decomposed.logs.norm_squared() * 0.25;
         decomposed.write_gradient(a.d, &decomposed.logs, &mut out);
+    }
+}
+
+struct OnAxes;
+
+impl Stage for OnAxes {
+    type First = DiagonalNormal;
+    type Second = DiagonalNormal;
+    type Output = AxisGradients;
+    type Setting = ();
+    const FIXED_UP_TO: usize = 0;
+
+    #[simd]
+    fn run<V: Real, D: Dim>(
+        a: In<DiagonalNormal, V, D>,
+        b: In<DiagonalNormal, V, D>,
+        (): (),
+        mut out: Out<AxisGradients, V, D>,
+    ) {
+        let (mut by_x, mut by_w) = (Vector::zeros(a.d), Vector::zeros(a.d));
+        *out.value() = cone::squared_length_on_axes(a, b, Some([&mut by_x, &mut by_w])) * 0.25;
+        write_axes(
+            a,
+            b,
+            &mut out,
+            #[inline(always)]
+            |i, axis| AxisDerivatives::invariant(axis, by_x[i] * 0.25, by_w[i] * 0.25),
+        );
     }
 }
 

@@ -1,7 +1,8 @@
 //! What there is to say about a metric. No field has a default, so a metric that leaves one out does not compile.
 
 use super::bounds::Bounds;
-use super::gradient::{GradientRoutine, Hessian};
+use super::derivative::Derivative;
+use super::gradient::Hessian;
 use super::measure::Measure;
 use crate::simd::Backend;
 use crate::stage::{Nothing, Routine, Value};
@@ -22,7 +23,7 @@ pub(crate) struct Definition {
     pub bounds: Bounds,
     /// A metric with the triangle inequality, which [`Bounds::by_pivots`] turns into a bound on this one.
     pub pivots: &'static Definition,
-    pub gradient: Option<fn(Backend) -> GradientRoutine>,
+    pub derivative: Derivative,
     /// How the gradient leads to a centroid.
     pub centroid: Option<Averaging>,
     /// If enclosing balls are found: among how many things the gradient's sharpness chooses for each Gaussian, given d.

@@ -1,12 +1,12 @@
 //! The records of first and second derivatives.
 
-use crate::linalg::{Matrix, product};
+use crate::linalg::{Matrix, Vector, product};
 use crate::prepared::{Normal, Point};
 use crate::simd::{Dim, Real, simd};
 use crate::stage::{In, Nothing, Out, Routine, record};
 
 record! {
-    /// Half the squared distance, and the whitened velocity (L₀⁻¹μ′, L₀⁻¹Σ′L₀⁻ᵀ) of its steepest descent at the first
+    /// Half the squared distance, or a divergence, and the whitened velocity (L₀⁻¹μ′, L₀⁻¹Σ′L₀⁻ᵀ) of its steepest descent at the first
     /// normal, unless the metric's [`Averaging`](super::Averaging) says otherwise.
     pub(crate) struct Gradient {
         value: Scalar,
@@ -37,8 +37,20 @@ pub(crate) struct Hessian {
     pub apply: Routine<Point, Expansion, Gradient>,
 }
 
-/// Writes a velocity that was whitened by `base`, another root of Σ₀.
+/// A velocity that was whitened by `base`, another root of Σ₀, as L₀ whitens it.
 #[simd]
+pub(super) fn whitened_by_factor<V: Real, D: Dim>(
+    first: In<Normal, V, D>,
+    base: &Matrix<V, D>,
+    mean: &[V],
+    covariance: &Matrix<V, D>,
+) -> (Vector<V, D>, Matrix<V, D>) {
+    let rotation = product(first.inverse(), base.view());
+    (rotation.view().apply(mean), product(product(rotation.view(), covariance.view()).view(), rotation.t()))
+}
+
+/// Writes the same.
+#[inline(always)]
 pub(super) fn write_velocity<V: Real, D: Dim>(
     first: In<Normal, V, D>,
     base: &Matrix<V, D>,
@@ -46,7 +58,7 @@ pub(super) fn write_velocity<V: Real, D: Dim>(
     covariance: &Matrix<V, D>,
     out: &mut Out<Gradient, V, D>,
 ) {
-    let rotation = product(first.inverse(), base.view());
-    out.mean().copy_from_slice(&rotation.view().apply(mean));
-    out.matrix().set_symmetric(&product(product(rotation.view(), covariance.view()).view(), rotation.t()));
+    let (mean, covariance) = whitened_by_factor(first, base, mean, covariance);
+    out.mean().copy_from_slice(&mean);
+    out.matrix().set_symmetric(&covariance);
 }

@@ -3,8 +3,10 @@
 use std::marker::PhantomData;
 
 use super::affinity::{Careful, Fast, Lower};
+use super::affinity_gradient::{OnAxes, SteepestDescent};
 use super::bounds::Bounds;
 use super::definition::{Definition, Ranking};
+use super::derivative::Derivative;
 use super::measure::{DiagonalFormula, DiagonalMeasure, Formula, Measure, Stages};
 use super::{bhattacharyya, calvo_oller};
 use crate::prepared::{DiagonalNormal, Needs, Normal};
@@ -34,7 +36,12 @@ pub(super) static DEFINITION: Definition = Definition {
     ranking: Some(Ranking { by: &bhattacharyya::DEFINITION, distance: Routine::new::<OfRank>, limit, ceiling: 1.0 }),
     bounds: Bounds::of::<Lower>(),
     pivots: &calvo_oller::DEFINITION,
-    gradient: None,
+    derivative: Derivative {
+        at_first: Routine::new::<SteepestDescent>,
+        reversed: None,
+        on_axes: Routine::new::<OnAxes>,
+        of_cost: of_cost,
+    },
     centroid: None,
     ball_choices: None,
 };
@@ -61,6 +68,10 @@ impl<F: DiagonalFormula> DiagonalFormula for Hellinger<F> {
 #[inline(always)]
 fn of_rank<V: Real>(bhattacharyya: V) -> V {
     (-bhattacharyya).exp_m1().abs().sqrt()
+}
+
+fn of_cost(bhattacharyya: f64) -> (f64, f64) {
+    ((-bhattacharyya).exp_m1().abs().sqrt(), (-bhattacharyya).exp())
 }
 
 struct OfRank;

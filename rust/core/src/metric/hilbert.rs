@@ -3,6 +3,7 @@
 use super::bounds::{ABSOLUTE_ROUNDING, Bounds, Evidence, LowerBound, Reach, Region, SLACK, safe};
 use super::cone::{self, Decomposed, Spectral, careful_logs, extreme_eigenvalues, hyperbolic, nearest_trusted};
 use super::definition::Definition;
+use super::derivative::{AxisDerivatives, AxisGradients, Derivative, of_half_square, write_axes};
 use super::gradient::Gradient;
 use super::measure::{DiagonalFormula, DiagonalMeasure, Formula, Measure, Stages};
 use crate::linalg::{Vector, sum};
@@ -33,7 +34,12 @@ pub(super) static DEFINITION: Definition = Definition {
     ranking: None,
     bounds: Bounds::of::<Lower>(),
     pivots: &DEFINITION,
-    gradient: Some(Routine::new::<SoftGradient>),
+    derivative: Derivative {
+        at_first: Routine::new::<SoftGradient>,
+        reversed: None,
+        on_axes: Routine::new::<OnAxes>,
+        of_cost: of_half_square,
+    },
     centroid: None,
     ball_choices: Some(|d| (d + 1) * (d + 1)),
 };
@@ -71,7 +77,7 @@ impl DiagonalFormula for Careful {
     #[simd]
     fn on_axes<V: Real, D: Dim>(a: In<DiagonalNormal, V, D>, b: In<DiagonalNormal, V, D>) -> V {
         // The reversed pair's λmax is 1/λmin.
-        cone::largest_excess(a, b).ln_1p() + cone::largest_excess(b, a).ln_1p()
+        cone::largest_root(a, b).excess.ln_1p() + cone::largest_root(b, a).excess.ln_1p()
     }
 }
 
@@ -103,6 +109,44 @@ impl Stage for SoftGradient {
         let weights = Vector::from_fn(logs.d, |i| (top[i] / top_sum - bottom[i] / bottom_sum) * distance * 2.0);
         *out.value() = distance.square() * 0.5;
         decomposed.write_gradient(a.d, &weights, &mut out);
+    }
+}
+
+struct OnAxes;
+
+impl Stage for OnAxes {
+    type First = DiagonalNormal;
+    type Second = DiagonalNormal;
+    type Output = AxisGradients;
+    type Setting = ();
+    const FIXED_UP_TO: usize = 0;
+
+    #[simd]
+    fn run<V: Real, D: Dim>(
+        a: In<DiagonalNormal, V, D>,
+        b: In<DiagonalNormal, V, D>,
+        (): (),
+        mut out: Out<AxisGradients, V, D>,
+    ) {
+        let (forward, backward) = (cone::largest_root(a, b), cone::largest_root(b, a));
+        let distance = forward.excess.ln_1p() + backward.excess.ln_1p();
+        let ((by_m, top), (by_reversed_m, bottom)) = (forward.eigenvector(), backward.eigenvector());
+        let (per_largest, smallest) = ((forward.excess + 1.0).recip(), (backward.excess + 1.0).recip());
+        *out.value() = distance.square() * 0.5;
+        write_axes(
+            a,
+            b,
+            &mut out,
+            #[inline(always)]
+            |i, axis| {
+                let square = (axis.second / axis.first).square();
+                AxisDerivatives {
+                    offset: (by_m[i] / axis.first - by_reversed_m[i] / axis.second) * distance,
+                    first: (bottom[i] * smallest / square - top[i]) * (distance + distance),
+                    second: (top[i] * per_largest * square - bottom[i]) * (distance + distance),
+                }
+            },
+        );
     }
 }
 

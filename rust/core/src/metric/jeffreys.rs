@@ -1,10 +1,11 @@
 //! Jeffreys' divergence, the sum of KL in both directions.
 
 use super::bounds::{Bounds, Evidence, LowerBound, Reach, Region, log_scale, screen_then_measure};
-use super::calvo_oller;
 use super::definition::Definition;
+use super::derivative::{Derivative, of_divergence};
 use super::divergence::{Embedded, EmbeddedAxes, factor_change};
 use super::measure::{DiagonalFormula, DiagonalMeasure, Formula, Measure, Stages};
+use super::{calvo_oller, kl};
 use crate::linalg::{product, sum};
 use crate::prepared::{DiagonalNormal, Needs, Normal};
 use crate::simd::{Dim, Real, simd};
@@ -33,7 +34,12 @@ pub(super) static DEFINITION: Definition = Definition {
     ranking: None,
     bounds: Bounds::of::<Lower>(),
     pivots: &calvo_oller::DEFINITION,
-    gradient: None,
+    derivative: Derivative {
+        at_first: Routine::new::<kl::SteepestDescent<true, true>>,
+        reversed: None,
+        on_axes: Routine::new::<kl::OnAxes<true>>,
+        of_cost: of_divergence,
+    },
     centroid: None,
     ball_choices: None,
 };

@@ -5,12 +5,14 @@ use std::f64::consts::SQRT_2;
 use super::bounds::{Bounds, Evidence, LowerBound, Reach, Region, log_scale, screen_then_measure};
 use super::calvo_oller;
 use super::definition::{Averaging, Definition};
+use super::derivative::{AxisDerivatives, AxisGradients, Derivative, of_divergence, write_axes};
 use super::divergence::{Embedded, EmbeddedAxes, factor_change};
+use super::gradient::Gradient;
 use super::measure::{DiagonalFormula, DiagonalMeasure, Formula, Measure, Stages, TOLERANCE};
-use crate::linalg::{Matrix, ROUNDING, Vector, product, sum};
+use crate::linalg::{Matrix, ROUNDING, Vector, gram, product, sum};
 use crate::prepared::{AxisPair, DiagonalNormal, Needs, Normal};
 use crate::simd::{Dim, Elementary, Mask, Real, simd};
-use crate::stage::In;
+use crate::stage::{In, Out, Routine, Stage};
 
 pub(super) static DEFINITION: Definition = Definition {
     value: Measure {
@@ -35,7 +37,12 @@ pub(super) static DEFINITION: Definition = Definition {
     ranking: None,
     bounds: Bounds::of::<Lower>(),
     pivots: &calvo_oller::DEFINITION,
-    gradient: None,
+    derivative: Derivative {
+        at_first: Routine::new::<SteepestDescent<true, false>>,
+        reversed: Some(Routine::new::<SteepestDescent<false, true>>),
+        on_axes: Routine::new::<OnAxes<false>>,
+        of_cost: of_divergence,
+    },
     centroid: Some(Averaging::Moments),
     ball_choices: None,
 };
@@ -97,6 +104,18 @@ fn excess_over_log<V: Real>(x: V, ratio: V) -> V {
     x.abs().lt(SERIES_BELOW).select(series, x - x.lt(-0.5).select(ratio.ln(), x.ln_1p()))
 }
 
+/// The divergence, and F.
+#[simd]
+fn careful<V: Real, D: Dim>(a: In<Normal, V, D>, b: In<Normal, V, D>) -> (V, Matrix<V, D>) {
+    let (quadratic, f) = kl_quadratic(a, b);
+    let logs = Vector::from_fn(
+        a.d,
+        #[inline(always)]
+        |i| excess_over_log(f[(i, i)], a.factor()[(i, i)] * b.inverse()[(i, i)]),
+    );
+    (quadratic + sum(0..a.d.get(), |i| logs[i]), f)
+}
+
 struct Careful;
 
 impl Formula for Careful {
@@ -104,13 +123,7 @@ impl Formula for Careful {
 
     #[simd]
     fn value<V: Real, D: Dim>(a: In<Normal, V, D>, b: In<Normal, V, D>) -> V {
-        let (quadratic, f) = kl_quadratic(a, b);
-        let logs = Vector::from_fn(
-            a.d,
-            #[inline(always)]
-            |i| excess_over_log(f[(i, i)], a.factor()[(i, i)] * b.inverse()[(i, i)]),
-        );
-        quadratic + sum(0..a.d.get(), |i| logs[i])
+        careful(a, b).0
     }
 }
 
@@ -124,6 +137,88 @@ impl DiagonalFormula for Careful {
         }
         total
     }
+}
+
+/// Of the divergence from the first normal if `FORWARD`, plus that from the second if `BACKWARD`.
+pub(super) struct SteepestDescent<const FORWARD: bool, const BACKWARD: bool>;
+
+impl<const FORWARD: bool, const BACKWARD: bool> Stage for SteepestDescent<FORWARD, BACKWARD> {
+    type First = Normal;
+    type Second = Normal;
+    type Output = Gradient;
+    type Setting = f64;
+    const FIXED_UP_TO: usize = 0;
+
+    #[simd]
+    fn run<V: Real, D: Dim>(a: In<Normal, V, D>, b: In<Normal, V, D>, _: f64, mut out: Out<Gradient, V, D>) {
+        let (mut value, mut mean, mut matrix) = (V::zero(), Vector::<V, D>::zeros(a.d), Matrix::<V, D>::zeros(a.d));
+        if FORWARD {
+            let (kl, f) = careful(a, b);
+            let squares = gram(f.lower().t());
+            value += kl;
+            mean = a.factor().t().apply(&b.inverse().t().apply(&b.inverse().apply(&a.offset(b))));
+            matrix = Matrix::lower_from_fn(a.d, |i, j| -(squares[(i, j)] + f[(i, j)] + f[(j, i)]));
+        }
+        if BACKWARD {
+            let (kl, e) = careful(b, a);
+            let (squares, u) = (gram(e.lower()), a.inverse().apply(&a.offset(b)));
+            value += kl;
+            mean = Vector::from_fn(a.d, |i| mean[i] + u[i]);
+            matrix = Matrix::lower_from_fn(a.d, |i, j| {
+                (matrix[(i, j)] + squares[(i, j)] + e[(i, j)] + e[(j, i)]).add_product(u[i], u[j])
+            });
+        }
+        *out.value() = value;
+        out.mean().copy_from_slice(&mean);
+        out.matrix().set_symmetric(&matrix);
+    }
+}
+
+/// The gradients of a diagonal pair, with those of the reversed divergence added if `SYMMETRIC`.
+pub(super) struct OnAxes<const SYMMETRIC: bool>;
+
+impl<const SYMMETRIC: bool> Stage for OnAxes<SYMMETRIC> {
+    type First = DiagonalNormal;
+    type Second = DiagonalNormal;
+    type Output = AxisGradients;
+    type Setting = ();
+    const FIXED_UP_TO: usize = 0;
+
+    #[simd]
+    fn run<V: Real, D: Dim>(
+        a: In<DiagonalNormal, V, D>,
+        b: In<DiagonalNormal, V, D>,
+        (): (),
+        mut out: Out<AxisGradients, V, D>,
+    ) {
+        *out.value() = Careful::on_axes(a, b) + if SYMMETRIC { Careful::on_axes(b, a) } else { V::zero() };
+        write_axes(
+            a,
+            b,
+            &mut out,
+            #[inline(always)]
+            |_, axis| {
+                let forward = axis_derivatives(axis);
+                if !SYMMETRIC {
+                    return forward;
+                }
+                let backward = axis_derivatives(AxisPair { first: axis.second, second: axis.first, ..axis });
+                AxisDerivatives {
+                    offset: forward.offset + backward.offset,
+                    first: forward.first + backward.second,
+                    second: forward.second + backward.first,
+                }
+            },
+        );
+    }
+}
+
+#[inline(always)]
+fn axis_derivatives<V: Real>(axis: AxisPair<V>) -> AxisDerivatives<V> {
+    let per_second = axis.second.recip();
+    let v = axis.offset * per_second;
+    let excess = ((axis.first - axis.second) * per_second) * ((axis.first + axis.second) * per_second);
+    AxisDerivatives { offset: v * per_second, first: excess, second: -v.mul_add(v, excess) }
 }
 
 #[inline(always)]

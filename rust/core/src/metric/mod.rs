@@ -4,11 +4,13 @@
 //! Notation: the pair is N(μ₀, Σ₀) and N(μ₁, Σ₁), with Σ = LLᵀ, δ = μ₁ − μ₀, u = L₀⁻¹δ, v = L₁⁻¹δ and C = L₀⁻¹L₁.
 
 mod affinity;
+mod affinity_gradient;
 mod bhattacharyya;
 pub(crate) mod bounds;
 mod calvo_oller;
 pub(crate) mod cone;
 mod definition;
+pub(crate) mod derivative;
 mod divergence;
 pub(crate) mod fisher_rao;
 pub(crate) mod frame;

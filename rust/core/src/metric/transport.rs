@@ -1,9 +1,10 @@
 //! The gradient of the Wasserstein distance in the first normal's root, which may be singular.
 
 use super::gradient::Gradient;
+use super::measure::TOLERANCE;
 use crate::linalg::{
-    Matrix, Permutation, Svd, Vector, View, factor_and_rotation, gram, product, symmetric_eigen, triangularize,
-    weighted_outer_products,
+    Matrix, Permutation, ROUNDING, Svd, Vector, View, factor_and_rotation, gram, product, symmetric_eigen,
+    triangularize, weighted_outer_products,
 };
 use crate::prepared::Normal;
 use crate::simd::{Dim, Elementary, Mask, Real, simd};
@@ -19,21 +20,27 @@ pub(super) fn overlap<V: Real, D: Dim>(l0: View<V, D>, l1: View<V, D>, scale: V)
 
 /// Squaring leaves eleven digits in a singular value whose square is this share of the largest.
 const LEAST_SQUARED_SHARE: f64 = 1e-5;
+/// The careful route leaves about so many roundings too.
+const AS_CAREFUL: f64 = 16.0;
 
-/// L₁Q, the root of Σ₁ that is nearest to L₀, with Q = M(MᵀM)^(−½) for M = L₁ᵀL₀. Also says where that is accurate.
+/// L₁Q, the root of Σ₁ that is nearest to L₀, with Q = M(MᵀM)^(−½) for M = L₁ᵀL₀. Also how many roundings it is off
+/// by, which is NaN if too many.
 #[simd]
-fn facing_by_squares<V: Real, D: Dim>(l0: View<V, D>, l1: View<V, D>, scale: V) -> (Matrix<V, D>, V::Mask) {
+fn facing_by_squares<V: Real, D: Dim>(l0: View<V, D>, l1: View<V, D>, scale: V) -> (Matrix<V, D>, V) {
     let m = overlap(l0, l1, scale);
     // Pivots that differ widely are a hint, at no cost, that the spectrum is too wide.
     let pivots = Vector::from_fn(l0.d, |i| (l0[(i, i)] * l1[(i, i)] * scale).square());
     let hopeful = pivots.smallest().gt(pivots.largest() * LEAST_SQUARED_SHARE);
     if !hopeful.any() {
-        return (m, hopeful);
+        return (m, V::splat(f64::NAN));
     }
     let (squares, vectors) = symmetric_eigen(gram(m.t()));
     let trusted = hopeful & squares.smallest().gt(squares.largest() * LEAST_SQUARED_SHARE);
     let inverse_root = weighted_outer_products(&vectors, &squares.map(|square| square.sqrt().recip()), &vectors);
-    (product(l1, product(m.view(), inverse_root.view()).view()), trusted)
+    (
+        product(l1, product(m.view(), inverse_root.view()).view()),
+        (squares.largest() / squares.smallest()).only_if(trusted),
+    )
 }
 
 /// The same root for any pair, less the part that nothing in L₀ is matched with, and that part's squared norm.
@@ -67,14 +74,22 @@ impl Stage for Transport {
     fn run<V: Real, D: Dim>(a: In<Normal, V, D>, b: In<Normal, V, D>, _: f64, mut out: Out<Gradient, V, D>) {
         let delta = a.offset(b);
         let scale = a.trace().max(1e-300).sqrt_scale() * b.trace().max(1e-300).sqrt_scale();
-        let (mut change, trusted) = facing_by_squares(a.factor(), b.factor(), scale);
+        let (mut change, roundings) = facing_by_squares(a.factor(), b.factor(), scale);
+        change.update(|i, j, entry| entry - a.factor()[(i, j)]);
+        let allowed = (delta.norm_squared() + change.view().norm_squared()) * (TOLERANCE / ROUNDING).powi(2);
+        let trusted = roundings.le(AS_CAREFUL) | (roundings.square() * b.trace()).le(allowed);
         let mut unmatched = V::zero();
         if (!trusted).any() {
-            let (root, left_out) = facing_carefully(a, b, scale);
+            let (mut root, left_out) = facing_carefully(a, b, scale);
+            root.update(|i, j, entry| entry - a.factor()[(i, j)]);
             change.replace(!trusted, &root);
             unmatched = trusted.select(unmatched, left_out);
         }
-        change.update(|i, j, entry| entry - a.factor()[(i, j)]);
+        let same = a.factor().equals(b.factor());
+        if same.any() {
+            change.replace(same, &Matrix::zeros(a.d));
+            unmatched = same.select(V::zero(), unmatched);
+        }
         *out.value() = (delta.norm_squared() + change.view().norm_squared() + unmatched) * 0.5;
         out.mean().copy_from_slice(&delta);
         out.matrix().set(&change);

@@ -2,6 +2,7 @@
 
 use super::bounds::{Bounds, LowerBound, Reach, Region, each_axis, safe};
 use super::definition::{Averaging, Definition};
+use super::derivative::{AxisDerivatives, AxisGradients, Derivative, of_half_square, write_axes};
 use super::frame::{Sorted, sort_coordinates};
 use super::measure::{DiagonalFormula, DiagonalMeasure, Formula, Measure, Stages, TOLERANCE};
 use super::product::{Factors, Features, Reference, Side, growth_of_rounding};
@@ -34,7 +35,12 @@ pub(super) static DEFINITION: Definition = Definition {
     ranking: None,
     bounds: Bounds::of::<Lower>(),
     pivots: &DEFINITION,
-    gradient: Some(Routine::new::<Transport>),
+    derivative: Derivative {
+        at_first: Routine::new::<Transport>,
+        reversed: None,
+        on_axes: Routine::new::<OnAxes>,
+        of_cost: of_half_square,
+    },
     centroid: Some(Averaging::FixedPoint),
     ball_choices: None,
 };
@@ -222,6 +228,36 @@ impl Stage for Coordinates {
         *out.extent() = square * growth_of_rounding(n);
         *out.sharpness() = V::splat(0.5);
         *out.floor() = V::splat(LEAST_SQUARE / ROUNDING);
+    }
+}
+
+struct OnAxes;
+
+impl Stage for OnAxes {
+    type First = DiagonalNormal;
+    type Second = DiagonalNormal;
+    type Output = AxisGradients;
+    type Setting = ();
+    const FIXED_UP_TO: usize = 0;
+
+    #[simd]
+    fn run<V: Real, D: Dim>(
+        a: In<DiagonalNormal, V, D>,
+        b: In<DiagonalNormal, V, D>,
+        (): (),
+        mut out: Out<AxisGradients, V, D>,
+    ) {
+        *out.value() = scaled_square(a, b, V::one()) * 0.5;
+        write_axes(
+            a,
+            b,
+            &mut out,
+            #[inline(always)]
+            |_, axis| {
+                let widening = axis.second - axis.first;
+                AxisDerivatives { offset: axis.offset, first: -widening * axis.first, second: widening * axis.second }
+            },
+        );
     }
 }
 

@@ -174,7 +174,7 @@ impl Preparer {
     }
 
     /// As [`many`](Self::many), for a diagonal batch that stays so.
-    pub(super) fn many_diagonal(
+    pub fn many_diagonal(
         &self,
         argument: Argument,
         len: usize,

@@ -15,5 +15,5 @@ pub(crate) use careful::{careful_logs, transposed_root};
 pub(crate) use curvature::hessian;
 pub(super) use evidence::{Spectral, leaf_nanoseconds};
 pub(super) use gradient::Decomposed;
-pub(super) use secular::{largest_excess, squared_length_on_axes};
+pub(super) use secular::{largest_root, squared_length_on_axes};
 pub(super) use spectrum::{extreme_eigenvalues, hyperbolic, nearest_trusted, squared_length};

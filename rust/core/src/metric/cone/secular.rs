@@ -17,7 +17,7 @@ const LAST_STEP: f64 = 1e-7;
 /// Each step replaces h by the function with one pole that touches it. That is never above h, so the steps approach the
 /// root from below.
 #[simd]
-pub(crate) fn largest_excess<V: Real, D: Dim>(a: In<DiagonalNormal, V, D>, b: In<DiagonalNormal, V, D>) -> V {
+pub(crate) fn largest_root<V: Real, D: Dim>(a: In<DiagonalNormal, V, D>, b: In<DiagonalNormal, V, D>) -> Root<V, D> {
     let (mut m, mut gaps) = (Vector::<V, D>::unset(a.d), Vector::<V, D>::unset(a.d));
     let (mut pole, mut length) = (V::zero(), V::zero());
     for ((m, excess), axis) in m.iter_mut().zip(gaps.iter_mut()).zip(a.axes(b)) {
@@ -54,7 +54,31 @@ pub(crate) fn largest_excess<V: Real, D: Dim>(a: In<DiagonalNormal, V, D>, b: In
         beyond = active.select(next, beyond);
         active = active & moving;
     }
-    (pole + beyond).only_if(!active)
+    Root { excess: (pole + beyond).only_if(!active), beyond, at_pole: beyond.le(least + least), m, gaps }
+}
+
+pub(crate) struct Root<V: Real, D: Dim> {
+    /// λmax − 1
+    pub excess: V,
+    beyond: V,
+    at_pole: V::Mask,
+    m: Vector<V, D>,
+    gaps: Vector<V, D>,
+}
+
+impl<V: Real, D: Dim> Root<V, D> {
+    /// The derivatives of log λmax by each m, and the squares of the entries of its eigenvector. Tied axes share those.
+    #[inline(always)]
+    pub fn eigenvector(&self) -> (Vector<V, D>, Vector<V, D>) {
+        let Self { excess, beyond, at_pole, m, gaps } = self;
+        // The eigenvector is (m/(λ − s²), 1/λ), here times λ.
+        let largest = *excess + 1.0;
+        let on_top = gaps.map(|gap| gap.eq(0.0).select(V::one(), V::zero()));
+        let z = Vector::from_fn(m.d, |i| at_pole.select(on_top[i], m[i] * (largest / (*beyond + gaps[i]))));
+        let square = z.norm_squared() + at_pole.select(V::zero(), V::one());
+        let share = square.gt(0.0).select(square.recip(), V::zero());
+        (z.map(|z| at_pole.select(V::zero(), (z + z) * share)), z.map(|z| z * share * z))
+    }
 }
 
 /// The positive nodes and the weights of Gauss and Legendre's rule of twelve points on [−1, 1].
@@ -70,9 +94,13 @@ const RULE: [(f64, f64); 6] = [
 const PANEL: f64 = 4.0;
 
 /// Σ log²λ = Σ log²s² + 2 ∫₀¹ log((1 + t·p/(1 + t))(1 + t·q/(1 + t))) dt/t, with p = Σ m²/(1 + ts²) and
-/// q = Σ m²/(s² + t). Every term is positive.
+/// q = Σ m²/(s² + t). Every term is positive. Its derivatives by x = log s and by w = m²/s are added to `derivatives`.
 #[simd]
-pub(crate) fn squared_length_on_axes<V: Real, D: Dim>(a: In<DiagonalNormal, V, D>, b: In<DiagonalNormal, V, D>) -> V {
+pub(crate) fn squared_length_on_axes<V: Real, D: Dim>(
+    a: In<DiagonalNormal, V, D>,
+    b: In<DiagonalNormal, V, D>,
+    mut derivatives: Option<[&mut Vector<V, D>; 2]>,
+) -> V {
     let mut weights = Vector::<V, D>::unset(a.d);
     let (mut s, mut per_s) = (Vector::<V, D>::unset(a.d), Vector::<V, D>::unset(a.d));
     let (mut squared_logs, mut widest, mut separation) = (V::zero(), V::one(), V::one());
@@ -80,7 +108,12 @@ pub(crate) fn squared_length_on_axes<V: Real, D: Dim>(a: In<DiagonalNormal, V, D
         let (per_first, per_second) = (axis.first.recip(), axis.second.recip());
         let (u, v) = (axis.offset * per_first, axis.offset * per_second);
         (s[i], per_s[i], weights[i]) = (axis.second * per_first, axis.first * per_second, u * v);
-        squared_logs += ((axis.second - axis.first).abs() * per_first.max(per_second)).ln_1p().square();
+        let widening = axis.second - axis.first;
+        let x = (widening.abs() * per_first.max(per_second)).ln_1p().with_sign_of(widening);
+        squared_logs = squared_logs.add_product(x, x);
+        if let Some([by_x, _]) = &mut derivatives {
+            by_x[i] += x * 8.0;
+        }
         widest = widest.max(s[i].max(per_s[i]));
         separation += u.mul_add(u, v.square());
     }
@@ -94,10 +127,10 @@ pub(crate) fn squared_length_on_axes<V: Real, D: Dim>(a: In<DiagonalNormal, V, D
     let half_width = span / (panels + panels);
     let (mut integral, mut done) = (span.zero_or_nan(), 0.0);
     while panels.gt(done).any() {
-        let mut panel = V::zero();
         for k in 0..2 * RULE.len() {
             let (node, weight) = RULE[k / 2];
-            let grown = (half_width * (2.0 * done + 1.0 + if k % 2 == 0 { node } else { -node })).exp_m1();
+            let place = half_width * (2.0 * done + 1.0 + if k % 2 == 0 { node } else { -node });
+            let grown = place.min(span).exp_m1();
             let t = grown / bound;
             let (mut p, mut q) = (V::zero(), V::zero());
             for ((&weight, &s), &per_s) in weights.iter().zip(s.iter()).zip(per_s.iter()) {
@@ -108,10 +141,21 @@ pub(crate) fn squared_length_on_axes<V: Real, D: Dim>(a: In<DiagonalNormal, V, D
             }
             let share = t / (t + 1.0);
             let logs = (p * share).ln_1p() + (q * share).ln_1p();
-            panel = panel.add_product(logs * weight, grown.recip() + 1.0);
+            let weight = panels.gt(done).select((grown.recip() + 1.0) * half_width * (2.0 * weight), V::zero());
+            integral = integral.add_product(logs, weight);
+            if let Some([by_x, by_w]) = &mut derivatives {
+                let (of_p, of_q) = (weight * share / (p * share + 1.0), weight * share / (q * share + 1.0));
+                for i in 0..a.d.get() {
+                    let (per_p, per_q) = (per_s[i].add_product(t, s[i]).recip(), s[i].add_product(t, per_s[i]).recip());
+                    let (from_p, from_q) = (of_p * per_p, of_q * per_q);
+                    let (slope_p, slope_q) =
+                        (per_s[i].sub_product(t, s[i]) * per_p, s[i].sub_product(t, per_s[i]) * per_q);
+                    by_w[i] += from_p + from_q;
+                    by_x[i] += (from_p * slope_p).sub_product(from_q, slope_q) * weights[i];
+                }
+            }
         }
-        integral = panels.gt(done).select(integral + panel, integral);
         done += 1.0;
     }
-    (squared_logs * 4.0).add_product(integral * 2.0, half_width)
+    squared_logs * 4.0 + integral
 }

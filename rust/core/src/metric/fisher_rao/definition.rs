@@ -6,13 +6,16 @@ use super::compression::COMPRESSED_FROM;
 use super::connection::logarithm;
 use super::ladder::diagonal_stages;
 use super::stages::{UpperBound, stages};
+use super::velocity::{Load, load};
+use crate::linalg::Vector;
 use crate::metric::bounds::{Bounds, Evidence, LowerBound, Reach, Region, each_axis, safe};
 use crate::metric::calvo_oller::{self, bound_by_extremes, bound_by_jeffreys};
 use crate::metric::cone::{self, Spectral};
 use crate::metric::definition::{Averaging, Definition};
+use crate::metric::derivative::{AxisDerivatives, AxisGradients, Derivative, of_half_square, write_axes};
 use crate::metric::gradient::{Gradient, write_velocity};
 use crate::metric::measure::{DiagonalMeasure, Measure, Stages};
-use crate::prepared::{Needs, Normal};
+use crate::prepared::{DiagonalNormal, Needs, Normal};
 use crate::simd::{Dim, Elementary, Real, simd};
 use crate::stage::{In, Out, Routine, Stage};
 
@@ -42,7 +45,12 @@ pub(crate) static DEFINITION: Definition = Definition {
     ranking: None,
     bounds: Bounds::of::<Lower>(),
     pivots: &calvo_oller::DEFINITION,
-    gradient: Some(Routine::new::<SteepestDescent>),
+    derivative: Derivative {
+        at_first: Routine::new::<SteepestDescent>,
+        reversed: None,
+        on_axes: Routine::new::<GradientsOnAxes>,
+        of_cost: of_half_square,
+    },
     centroid: Some(Averaging::Descent { hessian: None, on_geodesic: true }),
     ball_choices: Some(|_| 2),
 };
@@ -76,6 +84,38 @@ impl Stage for SteepestDescent {
         let (velocity, base) = logarithm(a, b);
         *out.value() = velocity.status;
         write_velocity(a, &base, &velocity.mean, &velocity.covariance, &mut out);
+    }
+}
+
+struct GradientsOnAxes;
+
+impl Stage for GradientsOnAxes {
+    type First = DiagonalNormal;
+    type Second = DiagonalNormal;
+    type Output = AxisGradients;
+    type Setting = ();
+    const FIXED_UP_TO: usize = 0;
+
+    #[simd]
+    fn run<V: Real, D: Dim>(
+        a: In<DiagonalNormal, V, D>,
+        b: In<DiagonalNormal, V, D>,
+        (): (),
+        mut out: Out<AxisGradients, V, D>,
+    ) {
+        let (mut x, mut w) = (Vector::unset(a.d), Vector::unset(a.d));
+        for (i, axis) in a.axes(b).enumerate() {
+            (x[i], w[i]) = ((axis.second / axis.first).ln(), axis.offset / axis.first * (axis.offset / axis.second));
+        }
+        let Load { excess, values, derivatives } = load(&x, &w);
+        *out.value() = x.norm_squared() + excess * 0.5;
+        write_axes(
+            a,
+            b,
+            &mut out,
+            #[inline(always)]
+            |i, axis| AxisDerivatives::invariant(axis, x[i] * 2.0 + w[i] * derivatives[i] * 0.5, values[i] * 0.5),
+        );
     }
 }
 

@@ -36,16 +36,20 @@ pub(super) fn may_compress(dim: usize) -> bool {
     !rungs(dim).is_empty()
 }
 
-/// From N(0, I) to N(m, diag(s²)). The status is NaN in the lanes that do not compress.
+/// E, and G and G′ at each axis. E is NaN in the lanes that do not compress.
+pub(super) struct Load<V: Real, D: Dim> {
+    pub excess: V,
+    pub values: Vector<V, D>,
+    pub derivatives: Vector<V, D>,
+}
+
 #[simd]
 #[inline(never)]
-pub(super) fn compressed_velocity<V: Real, D: Dim>(s: &Vector<V, D>, m: &Vector<V, D>) -> Velocity<V, D> {
-    let d = s.d;
-    let x = s.map(V::ln);
-    let w = Vector::from_fn(d, |i| m[i].square() / s[i]);
+pub(super) fn load<V: Real, D: Dim>(x: &Vector<V, D>, w: &Vector<V, D>) -> Load<V, D> {
+    let d = x.d;
     let mass = sum(0..d.get(), |i| w[i]);
     let (mut values, mut derivatives) = (Vector::<V, D>::zeros(d), Vector::<V, D>::zeros(d));
-    let mut excess = V::zero().only_if(m.map(V::abs).largest().eq(0.0));
+    let mut excess = V::zero().only_if(mass.eq(0.0));
     let mut pending = !excess.is_finite() & mass.le(LARGEST_MASS) & x.norm_squared().is_finite();
     let mut needed = V::zero();
     for &nodes in rungs(d.get()) {
@@ -53,7 +57,7 @@ pub(super) fn compressed_velocity<V: Real, D: Dim>(s: &Vector<V, D>, m: &Vector<
         if !lanes.any() {
             continue;
         }
-        let [x, w] = [&x, &w].map(
+        let [x, w] = [x, w].map(
             #[inline(always)]
             |values| values.map(|value| lanes.select(value, V::zero())),
         );
@@ -65,7 +69,17 @@ pub(super) fn compressed_velocity<V: Real, D: Dim>(s: &Vector<V, D>, m: &Vector<
         needed = lanes.select(nodes_needed(nodes, found.load, found.value_error, V::splat(TOLERANCE)), needed);
         pending = pending & !done;
     }
+    Load { excess, values, derivatives }
+}
 
+/// From N(0, I) to N(m, diag(s²)). The status is NaN in the lanes that do not compress.
+#[simd]
+#[inline(never)]
+pub(super) fn compressed_velocity<V: Real, D: Dim>(s: &Vector<V, D>, m: &Vector<V, D>) -> Velocity<V, D> {
+    let d = s.d;
+    let x = s.map(V::ln);
+    let w = Vector::from_fn(d, |i| m[i].square() / s[i]);
+    let Load { excess, values, derivatives } = load(&x, &w);
     let f = Vector::from_fn(d, |i| s[i] * values[i]);
     let slopes = Vector::from_fn(d, |i| (values[i] + derivatives[i]) * 0.5 / s[i]);
     let mut covariance = Matrix::unset(d);

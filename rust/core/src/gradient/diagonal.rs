@@ -1,0 +1,103 @@
+//! Gradients between diagonal Gaussians, in O(d).
+
+use std::ops::Range;
+
+use super::full::Full;
+use super::paired::paired;
+use super::route::{Part, Problem, Route, Solved, Target};
+use crate::Result;
+use crate::gaussians::Argument;
+use crate::metric::derivative::{AxisGradients, AxisRoutine};
+use crate::prepared::{DiagonalNormal, Needs, Preparer};
+use crate::simd::Backend;
+use crate::stage::{Blocks, Source};
+
+pub(super) struct Diagonal<'a> {
+    problem: Problem<'a>,
+    preparer: Preparer,
+    routine: AxisRoutine,
+}
+
+impl<'a> Diagonal<'a> {
+    pub fn new(problem: Problem<'a>) -> Result<Self> {
+        let backend = Backend::new(problem.sides[0].dim())?.in_lanes();
+        Ok(Self {
+            problem,
+            preparer: Preparer::on(backend, Needs::Inverse),
+            routine: (problem.metric.derivative.on_axes)(backend),
+        })
+    }
+
+    /// Takes the pairs that have no answer as full ones. If that fails too, they still have none.
+    fn solve_in_full(&self, pairs: &[(usize, usize)], block: &mut Blocks<AxisGradients>) -> Result<()> {
+        let lanes: Vec<usize> =
+            (0..pairs.len()).filter(|&lane| block.lanes(AxisGradients::value())[lane].is_nan()).collect();
+        let [a, b] = self.problem.sides;
+        let (first, second) =
+            (a.pick(lanes.iter().map(|&lane| pairs[lane].0)), b.pick(lanes.iter().map(|&lane| pairs[lane].1)));
+        let problem =
+            Problem { sides: [first.named(a.name), second.named(b.name)], target: Target::Cost, ..self.problem };
+        let (costs, to_first, to_second) = paired(&Full::new(problem, lanes.len())?, problem, lanes.len(), |_| ())?;
+        let fields = [
+            (AxisGradients::first_mean(), to_first.means),
+            (AxisGradients::first_variances(), to_first.matrices),
+            (AxisGradients::second_mean(), to_second.means),
+            (AxisGradients::second_variances(), to_second.matrices),
+        ];
+        for (k, lane) in lanes.into_iter().enumerate() {
+            let mut record = block.lane_mut(lane);
+            record.set(AxisGradients::value(), costs[k]);
+            fields.iter().for_each(|(field, values)| record.put(*field, &values[k * a.dim()..][..a.dim()]));
+        }
+        Ok(())
+    }
+}
+
+impl Route for Diagonal<'_> {
+    type Operand = DiagonalNormal;
+    type Scratch = Blocks<AxisGradients>;
+
+    fn preparer(&self) -> &Preparer {
+        &self.preparer
+    }
+
+    fn nanoseconds(&self) -> f64 {
+        let per_axis = self.problem.metric.value.diagonal.as_ref().map_or(0.0, |own| own.nanoseconds_per_axis);
+        3.0 * (self.preparer.diagonal_nanoseconds() + per_axis * self.preparer.layout.dim as f64)
+    }
+
+    fn row_len(&self) -> usize {
+        2 * self.preparer.layout.dim
+    }
+
+    fn scratch(&self) -> Self::Scratch {
+        Blocks::unset(self.preparer.layout.width, self.preparer.layout)
+    }
+
+    fn prepare(&self, argument: Argument, positions: Range<usize>) -> Result<Blocks<DiagonalNormal>> {
+        self.preparer.many_diagonal(argument, positions.len(), |k| argument.paired(positions.start + k))
+    }
+
+    fn solve<'s>(
+        &self,
+        [a, b]: [Source<DiagonalNormal>; 2],
+        pairs: &[(usize, usize)],
+        block: &'s mut Self::Scratch,
+    ) -> Solved<'s> {
+        if !self.routine.once(a, b, (), block) {
+            // The driver names the pair that is left, by its own indices.
+            self.solve_in_full(pairs, block).ok();
+        }
+        let (costs, rows) = block.values().split_at(block.width());
+        Solved { costs, rows: rows.split_at(rows.len() / 2).into() }
+    }
+
+    fn finish(&self, argument: Argument, _: Range<usize>, _: Source<DiagonalNormal>, rows: &[f64], out: &mut Part) {
+        let d = argument.dim();
+        for ((mean, variances), row) in out.means.chunks_mut(d).zip(out.matrices.chunks_mut(d)).zip(rows.chunks(2 * d))
+        {
+            mean.copy_from_slice(&row[..d]);
+            variances.copy_from_slice(&row[d..]);
+        }
+    }
+}
