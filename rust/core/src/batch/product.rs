@@ -14,7 +14,7 @@ use crate::metric::TOLERANCE;
 use crate::metric::product::{Factors, Features, Reference, Side};
 use crate::prepared::{DiagonalNormal, Normal, Set};
 use crate::quantile::quantile;
-use crate::simd::{Backend, Pooled};
+use crate::simd::{Backend, Dim, Pooled, Real, Visitor, simd};
 use crate::stage::{Blocks, Driver, Routine};
 
 /// The rows and columns of a tile.
@@ -134,7 +134,7 @@ impl<'a> Product<'a> {
         for (number, (strip, values)) in strips.iter_mut().zip(tile.chunks(columns.len())).enumerate() {
             let values = &values[strip.first_column - first..];
             if self.is_square {
-                strip.out.iter_mut().zip(values).for_each(|(out, square)| *out = square.sqrt());
+                self.kernel.preparer.backend.visit::<Roots>()(values, strip.out);
             } else {
                 strip.out.copy_from_slice(values);
             }
@@ -167,6 +167,23 @@ impl Table {
     fn sizes(&self, place: usize) -> [f64; 3] {
         [&self.extents, &self.sharpnesses, &self.floors].map(|sizes| sizes[place - self.first])
     }
+}
+
+/// The same loop, compiled for each instruction set. It takes as long as a short product.
+struct Roots;
+
+impl Visitor for Roots {
+    type Output = fn(&[f64], &mut [f64]);
+    const FIXED_UP_TO: usize = 0;
+
+    fn visit<V: Real, D: Dim>() -> Self::Output {
+        |squares, out| roots(V::zero(), squares, out)
+    }
+}
+
+#[simd]
+fn roots<V: Real>(_: V, squares: &[f64], out: &mut [f64]) {
+    out.iter_mut().zip(squares).for_each(|(out, square)| *out = square.sqrt());
 }
 
 fn largest(sizes: &[f64]) -> f64 {

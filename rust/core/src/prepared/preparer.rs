@@ -87,10 +87,13 @@ impl Preparer {
         let mut points = Blocks::unset(self.layout.width, self.layout);
         let mut all_valid = true;
         for (lanes, mut block) in out.pieces(self.layout.width) {
-            for lane in 0..self.layout.width {
-                let index = index((lanes.start + lane).min(lanes.end - 1));
-                points.lane_mut(lane).put(DiagonalPoint::mean(), gaussians.mean(index));
-                points.lane_mut(lane).put(DiagonalPoint::variances(), gaussians.matrix(index));
+            let index = |lane: usize| index((lanes.start + lane).min(lanes.end - 1));
+            if lanes.len() == 1 {
+                points.put_everywhere(DiagonalPoint::mean(), gaussians.mean(index(0)));
+                points.put_everywhere(DiagonalPoint::variances(), gaussians.matrix(index(0)));
+            } else {
+                points.put_rows(DiagonalPoint::mean(), |lane| gaussians.mean(index(lane)));
+                points.put_rows(DiagonalPoint::variances(), |lane| gaussians.matrix(index(lane)));
             }
             all_valid &=
                 routine.once(points.first_block(), Source::NONE, (gaussians.rounding(), self.needs), &mut block);

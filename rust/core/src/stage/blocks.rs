@@ -9,6 +9,9 @@ use super::record::{In, Many, Nothing, Value};
 use crate::memory;
 use crate::simd::{Dim, Pooled, Real, as_lanes};
 
+/// Lanes are copied in or out so many slots at a time, which then stay in the first-level cache.
+const CACHED_SLOTS: usize = 64;
+
 /// Records in blocks. Whoever fills them makes the spare lanes of the last block harmless to compute on.
 pub(crate) struct Blocks<R, S = Pooled<f64>> {
     values: S,
@@ -149,6 +152,24 @@ impl<R: Record, S: Deref<Target = [f64]>> Blocks<R, S> {
         Lane::new(&self.values[self.start_of(index)..], self.layout, self.slots)
     }
 
+    /// Gathers a field of the first lanes of the first block into a row-major array.
+    pub fn take_rows(&self, field: Field<R>, out: &mut [f64]) {
+        let (width, span) = (self.width(), field.span(self.layout, self.slots));
+        let (rows, row_len) = field.shape(self.layout, self.slots);
+        if width == 1 || rows > 1 {
+            return out.chunks_exact_mut(rows * row_len).enumerate().for_each(|(k, out)| self.lane(k).take(field, out));
+        }
+        for (piece, slots) in self.values[span.start * width..span.end * width].chunks(CACHED_SLOTS * width).enumerate()
+        {
+            for (lane, out) in out.chunks_exact_mut(row_len).enumerate() {
+                out[piece * CACHED_SLOTS..]
+                    .iter_mut()
+                    .zip(slots.chunks_exact(width))
+                    .for_each(|(out, slot)| *out = slot[lane]);
+            }
+        }
+    }
+
     /// A scalar field in every lane of the first block.
     #[inline(always)]
     pub fn lanes(&self, field: Field<R>) -> &[f64] {
@@ -177,6 +198,18 @@ impl<R: Record, S: DerefMut<Target = [f64]>> Blocks<R, S> {
             let slots = &mut self.values[field.slot(self.layout, i, 0) * width..];
             for (k, &value) in row.iter().enumerate() {
                 slots[k * width..][..width].fill(value);
+            }
+        }
+    }
+
+    /// Scatters `row(lane)` into a field of one row in each lane of the first block.
+    pub fn put_rows<'a>(&mut self, field: Field<R>, row: impl Fn(usize) -> &'a [f64]) {
+        let (width, span) = (self.width(), field.span(self.layout, self.slots));
+        let slots = &mut self.values[span.start * width..span.end * width];
+        for (piece, slots) in slots.chunks_mut(CACHED_SLOTS * width).enumerate() {
+            for lane in 0..width {
+                let values = &row(lane)[piece * CACHED_SLOTS..];
+                slots.chunks_exact_mut(width).zip(values).for_each(|(slot, &value)| slot[lane] = value);
             }
         }
     }

@@ -85,7 +85,7 @@ impl<'a, R: Record> Driver<'a, R> {
                     if *size == 1 {
                         part.copy_from_slice(&block.lanes(*field)[..items.len()]);
                     } else {
-                        part.chunks_exact_mut(*size).enumerate().for_each(|(k, out)| block.lane(k).take(*field, out));
+                        block.take_rows(*field, part);
                     }
                 }
             })
