@@ -47,7 +47,7 @@ for ax, name, projection in zip(
     ax.scatter(*points.T, c=test_digits, cmap="tab10", s=8)
     for digit in range(10):
         own = gg.Gaussians.from_samples(points[test_digits == digit])
-        gaussgeo.plot.ellipses(own, ax=ax, edgecolor=f"C{digit}")
+        gaussgeo.plot.ellipses(own, ax=ax, deviations=1.5, facecolor="none", edgecolor=f"C{digit}", linewidth=2)
         ax.annotate(str(digit), own.means, ha="center", va="center", size=14, weight="bold")
     ax.set(title=f"{name}: accuracy {accuracy:.3f}", xlabel="filter 1", ylabel="filter 2", xticks=[], yticks=[])
 figure.savefig(output, dpi=90)

@@ -19,11 +19,11 @@ from ._gaussians import Gaussians
 with requires("torch", "torch"):
     import torch
     from torch import Tensor
-    from torch.distributions import Independent, MultivariateNormal, Normal
+    from torch.distributions import Distribution, Independent, MultivariateNormal, Normal
 
 __all__ = ["cdist", "distance"]
 
-Normals: TypeAlias = tuple[Any, Any] | MultivariateNormal | Independent | Gaussians
+Normals: TypeAlias = tuple[Any, Any] | Distribution | Gaussians
 
 
 class _Call(NamedTuple):
@@ -64,7 +64,9 @@ def _parts(value: Normals, name: str) -> tuple[Any, Any, str]:
     )
 
 
-def _apply(function: Any, plain: Callable[..., Any], a: Normals, b: Normals, *options: Any) -> Tensor:
+def _apply(
+    function: Any, plain: Callable[..., Any], a: Normals, b: Normals, options: tuple[Metric, bool, int | None]
+) -> Tensor:
     (*first, first_form), (*second, second_form) = _parts(a, "a"), _parts(b, "b")
     given = [part for part in first + second if isinstance(part, Tensor)]
     dtypes = [tensor.dtype for tensor in given if tensor.is_floating_point()] or [torch.float64]
@@ -140,11 +142,11 @@ def distance(
     >>> mean.grad
     tensor([-1., -1.])
     """
-    return _apply(_Distance, _distances.distance, a, b, metric, squared, workers)
+    return _apply(_Distance, _distances.distance, a, b, (metric, squared, workers))
 
 
 def cdist(
     a: Normals, b: Normals, metric: Metric = "fisher_rao", squared: bool = False, *, workers: int | None = None
 ) -> Tensor:
     """`gaussgeo.cdist`, with the gradients of `gaussgeo.cdist_gradient`. Its backward pass skips unused entries."""
-    return _apply(_Cdist, _distances.cdist, a, b, metric, squared, workers)
+    return _apply(_Cdist, _distances.cdist, a, b, (metric, squared, workers))
