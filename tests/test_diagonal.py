@@ -49,7 +49,7 @@ def hard_pairs(d, rng):
     yield mean * units, variance * units**2, normal() * units, np.exp(normal()) * units**2
 
 
-@pytest.mark.parametrize("d", [1, 2, 3, 6])
+@pytest.mark.parametrize("d", [1, 2, 3, 5])
 def test_hard_pairs_agree_with_high_precision(d, rng):
     for m0, v0, m1, v1 in hard_pairs(d, rng):
         expected = oracle.distances(m0, np.diag(v0), m1, np.diag(v1))[0]
