@@ -28,6 +28,8 @@ CALLS = [
     "gg.exp(g, gg.log(g, g[::-1]))",
     "gg.nearest(g[:500], g, 3, 'hellinger')",
     "gg.NeighborIndex(g, 'kl').query_radius(g[:50], 5)",
+    "gg.nearest(diagonal[:200], diagonal, 3, 'jeffreys')",
+    "gg.cdist(g[:20], gg.Gaussians(g.means[:2000], g.covariances[0]), 'bhattacharyya')",
     "gg.centroid(g, 'wasserstein')",
     "gg.centroid(g, 'calvo_oller')",
     "gg.enclosing_ball(g[:300], 'hilbert', tolerance=0.1)",
@@ -47,7 +49,8 @@ def arguments(n, d):
     rng = np.random.default_rng(0)
     g = gg.Gaussians(rng.normal(size=(n, d)), rng.uniform(1, 2, (n, d, 1)) * np.eye(d) + 0.1)
     weights = np.ones(n)
-    return {"gg": gg, "g": g, "mixture": gg.Mixture(weights, g), "few": gg.Mixture(weights[:200], g[:200])}
+    mixtures = {"mixture": gg.Mixture(weights, g), "few": gg.Mixture(weights[:200], g[:200])}
+    return {"gg": gg, "g": g, "diagonal": gg.Gaussians.from_diagonal(g.means, g.variances), **mixtures}
 
 
 def survives(call, names, kilobytes):

@@ -15,13 +15,13 @@ def results():
     for name, g in sets.items():
         mixture = gg.Mixture(np.ones(len(g)), g)
         yield f"{name}: sample", mixture.sample(3000, rng=1)
-        for cost in "kl", "l2":
-            yield f"{name}: {cost} tree", mixture.merge_tree(cost, exact=False).children
+        yield f"{name}: kl tree", mixture.merge_tree("kl", exact=False).children
         yield f"{name}: simplify", mixture.simplify(6, rng=1).mixture.weights
         for metric in "hellinger", "wasserstein":
             yield f"{name}: {metric} kcenter", gg.kcenter(g, 20, metric, rng=1).indices
-        # On the grid some Gaussians are equally near two centres, and last digits decide where they go.
+        # On the grid, last digits decide between equally near centres, and between equal squared errors.
         if g is not grid:
+            yield f"{name}: l2 tree", mixture.merge_tree("l2", exact=False).children
             yield f"{name}: kmeans", gg.kmeans(g, 9, "kl", rng=1).labels
             yield f"{name}: kmedoids", gg.kmedoids(g, 9, "jeffreys", rng=1).indices
             yield f"{name}: nearest", gg.nearest(g[:200], g, 4, "hilbert")[1]
