@@ -3,9 +3,7 @@
 use std::f64::consts::SQRT_2;
 
 use super::local::{Local, sinh_over_rate};
-use crate::linalg::{
-    Enough, Matrix, ROUNDING, Vector, invert_lower, orthogonalize_rows, symmetric_eigen, triangularize,
-};
+use crate::linalg::{Enough, Matrix, Vector, invert_lower, orthogonalize_rows, symmetric_eigen, triangularize};
 use crate::metric::fisher_rao::Lifted;
 use crate::simd::{Dim, Elementary, Mask, Real, simd};
 
@@ -13,13 +11,8 @@ use crate::simd::{Dim, Elementary, Mask, Real, simd};
 /// Γ² = B² + 2aaᵀ. It returns the curve and the rotation, as rows, that its coordinates are in.
 #[simd]
 #[inline(never)]
-pub(super) fn launch<V: Real, D: Dim>(mut b: Matrix<V, D>, a: &[V]) -> (Lifted<V, D>, Matrix<V, D>) {
+pub(super) fn launch<V: Real, D: Dim>(b: Matrix<V, D>, a: &[V]) -> (Lifted<V, D>, Matrix<V, D>) {
     let d = b.d;
-    if const { V::DENSE } {
-        // Its eigensolver would answer noise with rotations that mix all axes, and a long change of scale needs them apart.
-        let noise = b.view().norm_squared().sqrt() * ROUNDING;
-        b.update(|_, _, entry| entry.abs().le(noise).select(V::zero(), entry));
-    }
     let (b, axes) = symmetric_eigen(b);
     let a = axes.view().apply(a);
     let mut rows = Matrix::diagonal(&b);
