@@ -168,7 +168,7 @@ UNDER_A_CAP = """
         "gg.concatenate([g] * 1000)",
         "gg.Gaussians.from_samples(np.zeros((2, 100_000)))",
         "gg.nearest(g, g, 50_000)",
-        "gg.NeighborIndex(tied)",
+        "gg.NeighborIndex(g, 'kl').query(g, 50_000)",
     ],
 )
 def test_too_large_a_request_is_a_memory_error(call):
