@@ -40,7 +40,7 @@ pub(super) static DEFINITION: Definition = Definition {
         at_first: Routine::new::<SteepestDescent>,
         reversed: None,
         on_axes: Routine::new::<OnAxes>,
-        of_cost: of_cost,
+        of_cost,
     },
     centroid: None,
     ball_choices: None,
