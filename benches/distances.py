@@ -32,6 +32,17 @@ def metrics(data):
     table(["`cdist`, per pair", *(f"d = {d}" for d in DIMENSIONS)], map(row, METRICS))
 
 
+def diagonals(data):
+    def cell(metric, d):
+        rng = np.random.default_rng(d)
+        a, b = (gg.Gaussians.from_diagonal(rng.normal(size=(n, d)), rng.lognormal(0, 0.5, (n, d))) for n in (100, 1000))
+        return show(per_pair(metric, a[: 16 if metric == "fisher_rao" else None], b))
+
+    dims = [3, 16, 64, 256, 1024]
+    rows = ([f"`{metric}`", *(cell(metric, d) for d in dims)] for metric in METRICS)
+    table(["Diagonal `cdist`, per pair", *(f"d = {d}" for d in dims)], rows)
+
+
 def library(metric, a, b):
     """The name of a library that computes the metric, and a call that does."""
     if metric == "calvo_oller":
@@ -128,4 +139,4 @@ def limits(data):
 
 
 if __name__ == "__main__":
-    main(__doc__, metrics, peers, shapes, real, limits)
+    main(__doc__, metrics, diagonals, peers, shapes, real, limits)

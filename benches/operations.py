@@ -144,19 +144,24 @@ def bregman(data):
 
 
 def rust(data):
-    g = normals(2000, 3)
-    with tempfile.NamedTemporaryFile() as file:
-        np.concatenate([g.means.ravel(), g.covariances.ravel()]).tofile(file.name)
+    # With the bindings selected, the core is not compiled again after a wheel's build.
+    packages = ["--package", "gaussgeo-benches", "--package", "gaussgeo-python"]
+    subprocess.run(["cargo", "build", "--quiet", "--release", *packages, "--bins"], cwd=HERE, check=True)
 
-        def row(metric):
-            command = ["cargo", "run", "--quiet", "--release", "--package", "gaussgeo-benches", "--", file.name, metric]
-            native = float(subprocess.check_output(command, cwd=HERE))
-            own = min(seconds(gg.cdist, g, g, metric, workers=1) for _ in range(3))
-            return [f"`{metric}`", show(own), show(native), times(own / native)]
+    def cell(d, form, job):
+        g = normals(600 // d + 24, d)
+        matrices = g.variances if form == "diagonal" else g.covariances
+        g = gg.Gaussians.from_diagonal(g.means, matrices) if form == "diagonal" else g
+        with tempfile.NamedTemporaryFile() as file:
+            np.concatenate([g.means.ravel(), matrices.ravel()]).tofile(file.name)
+            program = HERE.parent / "target/release/same_call"
+            native = float(subprocess.check_output([program, file.name, form, str(d), "fisher_rao", job]))
+        weights = [np.ones((len(g), len(g)))] if job == "cdist_gradient" else []
+        return times(seconds(getattr(gg, job), g, g, *weights, workers=1) / native)
 
-        table(
-            ["`cdist`, 2,000 at d = 3", "Python", "Rust", "Ratio"], map(row, ["fisher_rao", "hilbert", "bhattacharyya"])
-        )
+    jobs = [(form, job) for job in ("cdist", "cdist_gradient") for form in ("covariance", "diagonal")]
+    rows = ([f"`{job}`, {form}", *(cell(d, form, job) for d in (3, 16, 64))] for form, job in jobs)
+    table(["Python's time over Rust's, `fisher_rao`", "d = 3", "d = 16", "d = 64"], rows)
 
 
 if __name__ == "__main__":
