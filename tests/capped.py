@@ -22,6 +22,8 @@ CALLS = [
     "gg.distance(g, g[::-1])",
     "gg.distance(g, g, 'wasserstein')",
     "gg.cdist(g[:50], g[:2000], 'kl')",
+    "gg.distance_and_gradient(g, g[0], 'kl')",
+    "gg.cdist_gradient(g[:2], g, np.ones((2, len(g))), 'kl')",
     "gg.pdist(g[:300], 'hilbert')",
     "gg.spd.pdist(g.covariances[:300])",
     "gg.geodesic(g, g[::-1], [0.3, 0.6], 'calvo_oller')",

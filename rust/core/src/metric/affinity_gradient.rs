@@ -1,7 +1,7 @@
 //! The gradient of Bhattacharyya's distance.
 
 use super::affinity::{Careful, Fast};
-use super::derivative::{AxisDerivatives, AxisGradients, write_axes};
+use super::derivative::{AxisDerivatives, AxisGradients, DiagonalDerivative, write_axes};
 use super::frame::Canonical;
 use super::gradient::{Gradient, whitened_by_factor};
 use super::measure::{DiagonalFormula, Formula};
@@ -55,19 +55,12 @@ impl Stage for SteepestDescent {
 
 pub(super) struct OnAxes;
 
-impl Stage for OnAxes {
-    type First = DiagonalNormal;
-    type Second = DiagonalNormal;
-    type Output = AxisGradients;
-    type Setting = ();
-    const FIXED_UP_TO: usize = 0;
-
+impl DiagonalDerivative for OnAxes {
     #[simd]
-    fn run<V: Real, D: Dim>(
+    fn write<V: Real, D: Dim>(
         a: In<DiagonalNormal, V, D>,
         b: In<DiagonalNormal, V, D>,
-        (): (),
-        mut out: Out<AxisGradients, V, D>,
+        out: &mut Out<AxisGradients, V, D>,
     ) {
         let mut value = Fast::on_axes(a, b);
         if (!value.is_finite()).any() {
@@ -77,7 +70,7 @@ impl Stage for OnAxes {
         write_axes(
             a,
             b,
-            &mut out,
+            out,
             #[inline(always)]
             |_, axis| {
                 let reciprocal = axis.first.square().add_product(axis.second, axis.second).recip();

@@ -5,7 +5,7 @@ use super::affinity_gradient::{OnAxes, SteepestDescent};
 use super::bounds::Bounds;
 use super::calvo_oller;
 use super::definition::Definition;
-use super::derivative::{Derivative, of_divergence};
+use super::derivative::{Derivative, DiagonalDerivative, of_divergence};
 use super::measure::{DiagonalMeasure, Measure, Stages};
 use crate::prepared::Needs;
 use crate::stage::Routine;
@@ -36,7 +36,7 @@ pub(super) static DEFINITION: Definition = Definition {
     derivative: Derivative {
         at_first: Routine::new::<SteepestDescent>,
         reversed: None,
-        on_axes: Routine::new::<OnAxes>,
+        on_axes: OnAxes::routine,
         of_cost: of_divergence,
     },
     centroid: None,

@@ -5,7 +5,7 @@ use std::f64::consts::FRAC_1_SQRT_2;
 use super::bounds::{ABSOLUTE_ROUNDING, Bounds, Evidence, LowerBound, Reach, Region, safe};
 use super::cone::{self, Decomposed, Spectral, careful_logs, hyperbolic, squared_length};
 use super::definition::{Averaging, Definition};
-use super::derivative::{AxisDerivatives, AxisGradients, Derivative, of_half_square, write_axes};
+use super::derivative::{AxisDerivatives, AxisGradients, Derivative, DiagonalDerivative, of_half_square, write_axes};
 use super::gradient::Gradient;
 use super::measure::{DiagonalFormula, DiagonalMeasure, Formula, Measure, Stages};
 use crate::linalg::Vector;
@@ -39,7 +39,7 @@ pub(super) static DEFINITION: Definition = Definition {
     derivative: Derivative {
         at_first: Routine::new::<SteepestDescent>,
         reversed: None,
-        on_axes: Routine::new::<OnAxes>,
+        on_axes: OnAxes::routine,
         of_cost: of_half_square,
     },
     centroid: Some(Averaging::Descent { hessian: Some(cone::hessian), on_geodesic: false }),
@@ -100,26 +100,19 @@ impl Stage for SteepestDescent {
 
 struct OnAxes;
 
-impl Stage for OnAxes {
-    type First = DiagonalNormal;
-    type Second = DiagonalNormal;
-    type Output = AxisGradients;
-    type Setting = ();
-    const FIXED_UP_TO: usize = 0;
-
+impl DiagonalDerivative for OnAxes {
     #[simd]
-    fn run<V: Real, D: Dim>(
+    fn write<V: Real, D: Dim>(
         a: In<DiagonalNormal, V, D>,
         b: In<DiagonalNormal, V, D>,
-        (): (),
-        mut out: Out<AxisGradients, V, D>,
+        out: &mut Out<AxisGradients, V, D>,
     ) {
         let (mut by_x, mut by_w) = (Vector::zeros(a.d), Vector::zeros(a.d));
         *out.value() = cone::squared_length_on_axes(a, b, Some([&mut by_x, &mut by_w])) * 0.25;
         write_axes(
             a,
             b,
-            &mut out,
+            out,
             #[inline(always)]
             |i, axis| AxisDerivatives::invariant(axis, by_x[i] * 0.25, by_w[i] * 0.25),
         );

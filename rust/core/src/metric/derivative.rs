@@ -41,6 +41,39 @@ record! {
 
 pub(crate) type AxisRoutine = Routine<DiagonalNormal, DiagonalNormal, AxisGradients>;
 
+/// A metric's gradients between diagonal normals.
+pub(super) trait DiagonalDerivative: Sized {
+    fn write<V: Real, D: Dim>(
+        a: In<DiagonalNormal, V, D>,
+        b: In<DiagonalNormal, V, D>,
+        out: &mut Out<AxisGradients, V, D>,
+    );
+
+    fn routine(backend: Backend) -> AxisRoutine {
+        Routine::new::<AsStage<Self>>(backend)
+    }
+}
+
+struct AsStage<F>(PhantomData<F>);
+
+impl<F: DiagonalDerivative> Stage for AsStage<F> {
+    type First = DiagonalNormal;
+    type Second = DiagonalNormal;
+    type Output = AxisGradients;
+    type Setting = ();
+    const FIXED_UP_TO: usize = 0;
+
+    #[inline(always)]
+    fn run<V: Real, D: Dim>(
+        a: In<DiagonalNormal, V, D>,
+        b: In<DiagonalNormal, V, D>,
+        (): (),
+        mut out: Out<AxisGradients, V, D>,
+    ) {
+        F::write(a, b, &mut out);
+    }
+}
+
 /// The derivatives of a cost by δ, log σ₀ and log σ₁ on one axis.
 pub(super) struct AxisDerivatives<V> {
     pub offset: V,

@@ -6,7 +6,7 @@ use super::affinity::{Careful, Fast, Lower};
 use super::affinity_gradient::{OnAxes, SteepestDescent};
 use super::bounds::Bounds;
 use super::definition::{Definition, Ranking};
-use super::derivative::Derivative;
+use super::derivative::{Derivative, DiagonalDerivative};
 use super::measure::{DiagonalFormula, DiagonalMeasure, Formula, Measure, Stages};
 use super::{bhattacharyya, calvo_oller};
 use crate::prepared::{DiagonalNormal, Needs, Normal};
@@ -39,7 +39,7 @@ pub(super) static DEFINITION: Definition = Definition {
     derivative: Derivative {
         at_first: Routine::new::<SteepestDescent>,
         reversed: None,
-        on_axes: Routine::new::<OnAxes>,
+        on_axes: OnAxes::routine,
         of_cost,
     },
     centroid: None,

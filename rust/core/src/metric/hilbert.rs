@@ -3,7 +3,7 @@
 use super::bounds::{ABSOLUTE_ROUNDING, Bounds, Evidence, LowerBound, Reach, Region, SLACK, safe};
 use super::cone::{self, Decomposed, Spectral, careful_logs, extreme_eigenvalues, hyperbolic, nearest_trusted};
 use super::definition::Definition;
-use super::derivative::{AxisDerivatives, AxisGradients, Derivative, of_half_square, write_axes};
+use super::derivative::{AxisDerivatives, AxisGradients, Derivative, DiagonalDerivative, of_half_square, write_axes};
 use super::gradient::Gradient;
 use super::measure::{DiagonalFormula, DiagonalMeasure, Formula, Measure, Stages};
 use crate::linalg::{Vector, sum};
@@ -37,7 +37,7 @@ pub(super) static DEFINITION: Definition = Definition {
     derivative: Derivative {
         at_first: Routine::new::<SoftGradient>,
         reversed: None,
-        on_axes: Routine::new::<OnAxes>,
+        on_axes: OnAxes::routine,
         of_cost: of_half_square,
     },
     centroid: None,
@@ -114,19 +114,12 @@ impl Stage for SoftGradient {
 
 struct OnAxes;
 
-impl Stage for OnAxes {
-    type First = DiagonalNormal;
-    type Second = DiagonalNormal;
-    type Output = AxisGradients;
-    type Setting = ();
-    const FIXED_UP_TO: usize = 0;
-
+impl DiagonalDerivative for OnAxes {
     #[simd]
-    fn run<V: Real, D: Dim>(
+    fn write<V: Real, D: Dim>(
         a: In<DiagonalNormal, V, D>,
         b: In<DiagonalNormal, V, D>,
-        (): (),
-        mut out: Out<AxisGradients, V, D>,
+        out: &mut Out<AxisGradients, V, D>,
     ) {
         let (forward, backward) = (cone::largest_root(a, b), cone::largest_root(b, a));
         let distance = forward.excess.ln_1p() + backward.excess.ln_1p();
@@ -136,7 +129,7 @@ impl Stage for OnAxes {
         write_axes(
             a,
             b,
-            &mut out,
+            out,
             #[inline(always)]
             |i, axis| {
                 let square = (axis.second / axis.first).square();

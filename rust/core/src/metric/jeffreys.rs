@@ -2,7 +2,7 @@
 
 use super::bounds::{Bounds, Evidence, LowerBound, Reach, Region, log_scale, screen_then_measure};
 use super::definition::Definition;
-use super::derivative::{Derivative, of_divergence};
+use super::derivative::{Derivative, DiagonalDerivative, of_divergence};
 use super::divergence::{Embedded, EmbeddedAxes, factor_change};
 use super::measure::{DiagonalFormula, DiagonalMeasure, Formula, Measure, Stages};
 use super::{calvo_oller, kl};
@@ -37,7 +37,7 @@ pub(super) static DEFINITION: Definition = Definition {
     derivative: Derivative {
         at_first: Routine::new::<kl::SteepestDescent<true, true>>,
         reversed: None,
-        on_axes: Routine::new::<kl::OnAxes<true>>,
+        on_axes: kl::OnAxes::<true>::routine,
         of_cost: of_divergence,
     },
     centroid: None,

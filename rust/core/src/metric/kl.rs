@@ -5,7 +5,7 @@ use std::f64::consts::SQRT_2;
 use super::bounds::{Bounds, Evidence, LowerBound, Reach, Region, log_scale, screen_then_measure};
 use super::calvo_oller;
 use super::definition::{Averaging, Definition};
-use super::derivative::{AxisDerivatives, AxisGradients, Derivative, of_divergence, write_axes};
+use super::derivative::{AxisDerivatives, AxisGradients, Derivative, DiagonalDerivative, of_divergence, write_axes};
 use super::divergence::{Embedded, EmbeddedAxes, factor_change};
 use super::gradient::Gradient;
 use super::measure::{DiagonalFormula, DiagonalMeasure, Formula, Measure, Stages, TOLERANCE};
@@ -40,7 +40,7 @@ pub(super) static DEFINITION: Definition = Definition {
     derivative: Derivative {
         at_first: Routine::new::<SteepestDescent<true, false>>,
         reversed: Some(Routine::new::<SteepestDescent<false, true>>),
-        on_axes: Routine::new::<OnAxes<false>>,
+        on_axes: OnAxes::<false>::routine,
         of_cost: of_divergence,
     },
     centroid: Some(Averaging::Moments),
@@ -177,25 +177,18 @@ impl<const FORWARD: bool, const BACKWARD: bool> Stage for SteepestDescent<FORWAR
 /// The gradients of a diagonal pair, with those of the reversed divergence added if `SYMMETRIC`.
 pub(super) struct OnAxes<const SYMMETRIC: bool>;
 
-impl<const SYMMETRIC: bool> Stage for OnAxes<SYMMETRIC> {
-    type First = DiagonalNormal;
-    type Second = DiagonalNormal;
-    type Output = AxisGradients;
-    type Setting = ();
-    const FIXED_UP_TO: usize = 0;
-
+impl<const SYMMETRIC: bool> DiagonalDerivative for OnAxes<SYMMETRIC> {
     #[simd]
-    fn run<V: Real, D: Dim>(
+    fn write<V: Real, D: Dim>(
         a: In<DiagonalNormal, V, D>,
         b: In<DiagonalNormal, V, D>,
-        (): (),
-        mut out: Out<AxisGradients, V, D>,
+        out: &mut Out<AxisGradients, V, D>,
     ) {
         *out.value() = Careful::on_axes(a, b) + if SYMMETRIC { Careful::on_axes(b, a) } else { V::zero() };
         write_axes(
             a,
             b,
-            &mut out,
+            out,
             #[inline(always)]
             |_, axis| {
                 let forward = axis_derivatives(axis);

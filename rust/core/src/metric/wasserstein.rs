@@ -2,7 +2,7 @@
 
 use super::bounds::{Bounds, LowerBound, Reach, Region, each_axis, safe};
 use super::definition::{Averaging, Definition};
-use super::derivative::{AxisDerivatives, AxisGradients, Derivative, of_half_square, write_axes};
+use super::derivative::{AxisDerivatives, AxisGradients, Derivative, DiagonalDerivative, of_half_square, write_axes};
 use super::frame::{Sorted, sort_coordinates};
 use super::measure::{DiagonalFormula, DiagonalMeasure, Formula, Measure, Stages, TOLERANCE};
 use super::product::{Factors, Features, Reference, Side, growth_of_rounding};
@@ -38,7 +38,7 @@ pub(super) static DEFINITION: Definition = Definition {
     derivative: Derivative {
         at_first: Routine::new::<Transport>,
         reversed: None,
-        on_axes: Routine::new::<OnAxes>,
+        on_axes: OnAxes::routine,
         of_cost: of_half_square,
     },
     centroid: Some(Averaging::FixedPoint),
@@ -233,25 +233,18 @@ impl Stage for Coordinates {
 
 struct OnAxes;
 
-impl Stage for OnAxes {
-    type First = DiagonalNormal;
-    type Second = DiagonalNormal;
-    type Output = AxisGradients;
-    type Setting = ();
-    const FIXED_UP_TO: usize = 0;
-
+impl DiagonalDerivative for OnAxes {
     #[simd]
-    fn run<V: Real, D: Dim>(
+    fn write<V: Real, D: Dim>(
         a: In<DiagonalNormal, V, D>,
         b: In<DiagonalNormal, V, D>,
-        (): (),
-        mut out: Out<AxisGradients, V, D>,
+        out: &mut Out<AxisGradients, V, D>,
     ) {
         *out.value() = scaled_square(a, b, V::one()) * 0.5;
         write_axes(
             a,
             b,
-            &mut out,
+            out,
             #[inline(always)]
             |_, axis| {
                 let widening = axis.second - axis.first;

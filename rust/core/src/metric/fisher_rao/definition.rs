@@ -12,7 +12,9 @@ use crate::metric::bounds::{Bounds, Evidence, LowerBound, Reach, Region, each_ax
 use crate::metric::calvo_oller::{self, bound_by_extremes, bound_by_jeffreys};
 use crate::metric::cone::{self, Spectral};
 use crate::metric::definition::{Averaging, Definition};
-use crate::metric::derivative::{AxisDerivatives, AxisGradients, Derivative, of_half_square, write_axes};
+use crate::metric::derivative::{
+    AxisDerivatives, AxisGradients, Derivative, DiagonalDerivative, of_half_square, write_axes,
+};
 use crate::metric::gradient::{Gradient, write_velocity};
 use crate::metric::measure::{DiagonalMeasure, Measure, Stages};
 use crate::prepared::{DiagonalNormal, Needs, Normal};
@@ -48,7 +50,7 @@ pub(crate) static DEFINITION: Definition = Definition {
     derivative: Derivative {
         at_first: Routine::new::<SteepestDescent>,
         reversed: None,
-        on_axes: Routine::new::<GradientsOnAxes>,
+        on_axes: GradientsOnAxes::routine,
         of_cost: of_half_square,
     },
     centroid: Some(Averaging::Descent { hessian: None, on_geodesic: true }),
@@ -89,19 +91,12 @@ impl Stage for SteepestDescent {
 
 struct GradientsOnAxes;
 
-impl Stage for GradientsOnAxes {
-    type First = DiagonalNormal;
-    type Second = DiagonalNormal;
-    type Output = AxisGradients;
-    type Setting = ();
-    const FIXED_UP_TO: usize = 0;
-
+impl DiagonalDerivative for GradientsOnAxes {
     #[simd]
-    fn run<V: Real, D: Dim>(
+    fn write<V: Real, D: Dim>(
         a: In<DiagonalNormal, V, D>,
         b: In<DiagonalNormal, V, D>,
-        (): (),
-        mut out: Out<AxisGradients, V, D>,
+        out: &mut Out<AxisGradients, V, D>,
     ) {
         let (mut x, mut w) = (Vector::unset(a.d), Vector::unset(a.d));
         for (i, axis) in a.axes(b).enumerate() {
@@ -112,7 +107,7 @@ impl Stage for GradientsOnAxes {
         write_axes(
             a,
             b,
-            &mut out,
+            out,
             #[inline(always)]
             |i, axis| AxisDerivatives::invariant(axis, x[i] * 2.0 + w[i] * derivatives[i] * 0.5, values[i] * 0.5),
         );
