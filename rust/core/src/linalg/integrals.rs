@@ -32,14 +32,19 @@ pub(crate) fn dense_nuclear_norm<V: Real, D: Dim>(mut m: Matrix<V, D>, squared_b
     }
     let floor = b.floor().sqrt();
     let (value, hidden) = sum_of_roots::<V>(&b, ceiling, floor.max(ceiling * ROUNDING));
-    // A root magnifies the rounding of the largest square. And each step may raise a vanishing singular value.
+    // A root magnifies the rounding of the largest square.
     let magnified = if steps < size { 2.0 * squared.ceiling() / floor } else { 0.0 };
-    let roundings = magnified + 0.25 * steps as f64 * ceiling + 4.0 * value + hidden / ROUNDING;
+    // The steps' errors have either sign, but in singular values that are themselves hardly more than rounding.
+    let raised = 0.25 * steps as f64 * (ceiling * VANISHING / floor).min(1.0);
+    let from_steps = ((steps as f64).sqrt() + raised) * ceiling;
+    let roundings = magnified + from_steps + 4.0 * value + hidden / ROUNDING;
     NuclearNorm { value: V::splat(value), roundings: V::splat(roundings) }
 }
 
 /// Smaller singular values are far below the rounding of entries near 1, and their nodes would underflow.
 const NEGLIGIBLE_VALUE: f64 = 1e-40;
+/// Below this part of the largest, errors only raise a singular value. Above it, that bias falls as its reciprocal.
+const VANISHING: f64 = 64.0 * ROUNDING;
 
 #[simd]
 #[inline(never)]

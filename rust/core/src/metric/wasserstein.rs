@@ -115,8 +115,12 @@ fn by_splitting<V: Real, D: Dim>(
     let about_smallest = Vector::from_fn(l0.d, |i| l0[(i, i)] * l1[(i, i)] * scale).smallest();
     let mut squared_below = about_smallest * most_roundings * PLANNED_ERROR;
     loop {
-        let distance = from_norm(dense_nuclear_norm(overlap(l0, l1, scale), squared_below));
-        if (distance.is_finite() | !squared_below.gt(0.0)).any() {
+        let NuclearNorm { value, roundings } = dense_nuclear_norm(overlap(l0, l1, scale), squared_below);
+        let distance = from_norm(NuclearNorm { value, roundings });
+        // If the plan has failed, squaring nothing may help, unless the trace form itself cancels.
+        let cancels =
+            value.is_finite() & !from_norm(NuclearNorm { value, roundings: value * TRACE_ROUNDINGS }).is_finite();
+        if (distance.is_finite() | cancels | !squared_below.gt(0.0)).any() {
             return distance;
         }
         squared_below = V::zero();
