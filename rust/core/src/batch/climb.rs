@@ -40,7 +40,7 @@ impl Climb {
         }
         for (lane, ticket) in lanes.zip(tickets) {
             if statuses[lane].is_finite() {
-                self.enqueue(0, &block.lane(lane), ticket);
+                self.enqueue(0, &block.lane(lane), 0.0, ticket);
             } else {
                 self.doubted.push(ticket);
             }
@@ -55,7 +55,7 @@ impl Climb {
     pub fn replace(&mut self, block: &Blocks<Summary>, tickets: &[usize]) {
         for (lane, (&ticket, &status)) in tickets.iter().zip(block.lanes(Summary::status())).enumerate() {
             if status.is_finite() {
-                self.enqueue(0, &block.lane(lane), ticket);
+                self.enqueue(0, &block.lane(lane), 0.0, ticket);
             } else {
                 self.answers[ticket] = status;
             }
@@ -92,9 +92,11 @@ impl Climb {
         self.rungs[number] = Some(rung);
     }
 
-    fn enqueue(&mut self, number: usize, summary: &Lane<Summary, &[f64]>, ticket: usize) {
+    fn enqueue(&mut self, number: usize, summary: &Lane<Summary, &[f64]>, note: f64, ticket: usize) {
         let rung = self.rung(number);
-        rung.queue.lane_mut(rung.tickets.len()).copy_from(summary);
+        let mut lane = rung.queue.lane_mut(rung.tickets.len());
+        lane.copy_from(summary);
+        lane.set(Summary::status(), note);
         rung.tickets.push(ticket);
         if rung.tickets.len() == rung.queue.width() {
             self.flush(number);
@@ -126,7 +128,7 @@ impl Climb {
             } else {
                 let needed = attempts.lanes(Attempt::needed())[lane];
                 let next = sizes.partition_point(|&size| (size as f64) < needed).max(number + 1);
-                self.enqueue(next, &block.lane(lane), ticket);
+                self.enqueue(next, &block.lane(lane), attempts.lanes(Attempt::note())[lane], ticket);
             }
         }
     }

@@ -111,7 +111,7 @@ impl Resumption {
 record! {
     /// All that a measure needs of a pair.
     pub(crate) struct Summary {
-        /// Zero, or not finite if the values are not to be trusted.
+        /// Not finite if the values are not to be trusted. Otherwise zero, until a rung leaves a note here.
         status: Scalar,
         values: Rest,
     }
@@ -124,6 +124,8 @@ record! {
         value: Scalar,
         /// Then, the size that is likely to do.
         needed: Scalar,
+        /// And a finite number for the next rung to read.
+        note: Scalar,
     }
 }
 

@@ -15,10 +15,23 @@ const NODES_PER_RANGE: f64 = 4.0;
 const FEWEST_STAND_INS: usize = 12;
 /// Such a rule pays for itself if it has at most one node for this many axes.
 const AXES_PER_STAND_IN: usize = 3;
+/// A rule whose estimated error is below this share of ρ² shows where the others must end.
+const INFORMATIVE: f64 = 1e-3;
+/// A ceiling lies this many estimated errors above such a rule's ρ², and this share for the rounding of a far pair.
+const CEILING_ERRORS: f64 = 3.0;
+const CEILING_SLACK: f64 = 1e-6;
 
-/// The distance, or NaN and the number of nodes to try next.
+pub(super) struct Outcome<V> {
+    /// NaN if there were too few nodes.
+    pub distance: V,
+    pub needed: V,
+    /// A rule with a larger ρ² than this has missed the shortest geodesic. It is 0 while none is known.
+    pub ceiling: V,
+}
+
+/// `ceiling` is that of the last attempt.
 #[inline(always)]
-pub(super) fn attempt<V: Real, R: Dim>(nodes: R, x: &[V], w: &[V]) -> (V, V) {
+pub(super) fn attempt<V: Real, R: Dim>(nodes: R, x: &[V], w: &[V], ceiling: V) -> Outcome<V> {
     let equal_means = dot(x, x) * 2.0;
     let mass = sum(0..w.len(), |i| w[i]);
     // With no node at all G is x / sinh x, which is at most 1.
@@ -32,15 +45,20 @@ pub(super) fn attempt<V: Real, R: Dim>(nodes: R, x: &[V], w: &[V]) -> (V, V) {
         );
     }
     if !(!slight).any() {
-        return (square.sqrt(), V::zero());
+        return Outcome { distance: square.sqrt(), needed: V::zero(), ceiling };
     }
     let thinned = thin(x, w, !slight);
     let (x, w) = thinned.as_ref().map_or((x, w), |rule| (&rule.nodes, &rule.weights));
     let Compressed { excess, load, excess_error, .. } = Compressed::new(nodes, x, w, Goal::Length);
     let square = slight.select(square, equal_means + excess);
     let allowed = square * TOLERANCE;
-    let needed = nodes_needed(nodes.get(), (load * (1.0 / PI)).square(), excess_error, allowed);
-    (square.sqrt().only_if(slight | excess_error.le(allowed)), needed)
+    let plausible = ceiling.eq(0.0) | square.le(ceiling);
+    let informative = plausible & excess_error.le(square * INFORMATIVE) & square.is_finite();
+    Outcome {
+        distance: square.sqrt().only_if(slight | (plausible & excess_error.le(allowed))),
+        needed: nodes_needed(nodes.get(), (load * (1.0 / PI)).square(), excess_error, allowed),
+        ceiling: informative.select(square * (1.0 + CEILING_SLACK) + excess_error * CEILING_ERRORS, ceiling),
+    }
 }
 
 /// The axes, with a rule that is as good in their place wherever that is much shorter. Points without weight fill the

@@ -135,14 +135,15 @@ impl Stage for Rung {
         if const { !D::FIXED || D::SIZE >= FEWEST_NODES } {
             let nodes = summary.d;
             let (x, w) = summary.values()[..2 * dim].split_at(dim);
-            (*out.value(), *out.needed()) = if const { D::FIXED } || nodes.get() < dim {
-                attempt(nodes, x, w)
+            if const { D::FIXED } || nodes.get() < dim {
+                let outcome = attempt(nodes, x, w, summary.status());
+                *out.value() = outcome.distance;
+                *out.needed() = outcome.needed;
+                *out.note() = outcome.ceiling;
             } else {
-                (
-                    (shortest_with_head_start(&Fibre::of_measure(nodes, x, w), Goal::Length).value * 2.0).sqrt(),
-                    V::zero(),
-                )
-            };
+                let minimum = shortest_with_head_start(&Fibre::of_measure(nodes, x, w), Goal::Length);
+                *out.value() = (minimum.value * 2.0).sqrt();
+            }
         }
     }
 }
