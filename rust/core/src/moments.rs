@@ -74,9 +74,9 @@ impl<'a> Moments<'a> {
         let factorize = Routine::new::<FactorizeIfRound>(backend);
         let nanoseconds = self.preparer.nanoseconds() * (1.0 + self.gaussians.len() as f64 / count as f64);
         let driver = Driver::new(layout, count, nanoseconds, |labels, out: &mut Blocks<Point>| {
-            let mut groups = memory::collect(labels.map(|label| Group { shares: group(label), heaviest: 0 }));
+            let groups = memory::collect(labels.map(|label| Group::new(group(label))));
             let mut shifts = memory::zeros::<f64>(groups.len() * d);
-            groups.iter_mut().zip(shifts.chunks_mut(d)).for_each(|(group, shift)| group.locate(&self.gaussians, shift));
+            groups.iter().zip(shifts.chunks_mut(d)).for_each(|(group, shift)| group.locate(&self.gaussians, shift));
             let offsets = |lane: usize, index: usize, offset: &mut [f64]| {
                 if scatter == Scatter::Added {
                     let (own, origin) = (self.gaussians.mean(index), self.gaussians.mean(groups[lane].heaviest));
@@ -90,7 +90,12 @@ impl<'a> Moments<'a> {
                 left.retain(|&lane| out.lanes(Point::status())[lane].is_nan());
             }
             if !left.is_empty() {
-                let members = memory::collect(left.iter().map(|&lane| memory::collect(groups[lane].shares.clone())));
+                let mut all = Vec::new();
+                memory::reserve(&mut all, left.iter().map(|&lane| groups[lane].len).sum());
+                left.iter().for_each(|&lane| all.extend(groups[lane].shares.clone()));
+                let mut rest = &all[..];
+                let members =
+                    memory::collect(left.iter().map(|&lane| rest.split_off(..groups[lane].len).unwrap_or_default()));
                 let sums = self.add_factors(&members, &|k, index, offset| offsets(left[k], index, offset))?;
                 let mut factor = memory::zeros(d * d);
                 for (k, &lane) in left.iter().enumerate() {
@@ -144,13 +149,13 @@ impl<'a> Moments<'a> {
     /// The factors of the same sums, in the first lanes. A long group takes spare lanes too, which are added last.
     fn add_factors(
         &self,
-        groups: &[Vec<(usize, f64)>],
-        offsets: &dyn Fn(usize, usize, &mut [f64]),
+        groups: &[&[(usize, f64)]],
+        offsets: &impl Fn(usize, usize, &mut [f64]),
     ) -> Result<Blocks<Sum>> {
         let Preparer { backend, layout, .. } = self.preparer;
         let (d, width) = (layout.dim, layout.width);
         let add = Routine::new::<AddFactor>(backend);
-        let longest = groups.iter().map(Vec::len).max().unwrap_or(0);
+        let longest = groups.iter().map(|group| group.len()).max().unwrap_or(0);
         let apart = groups.len().next_power_of_two();
         let ways = (longest / FEWEST_IN_A_LANE).next_power_of_two().min(width / apart);
         let [mut sums, mut next] = [(); 2].map(|()| Blocks::<Sum>::unset(width, layout));
@@ -158,11 +163,11 @@ impl<'a> Moments<'a> {
         let mut offset = memory::zeros::<f64>(d);
         for first in (0..longest).step_by(ways) {
             checkpoint();
-            let member = |lane: usize| groups.get(lane % apart)?.get(first + lane / apart).copied();
+            let member = |lane: usize| groups.get(lane & (apart - 1))?.get(first + (lane >> apart.ilog2())).copied();
             let lanes = apart * ways;
             let terms = self.preparer.some(self.gaussians, lanes, |lane| member(lane).unwrap_or(groups[0][0]).0)?;
             for (lane, (index, share)) in (0..lanes).filter_map(|lane| Some((lane, member(lane)?))) {
-                offsets(lane % apart, index, &mut offset);
+                offsets(lane & (apart - 1), index, &mut offset);
                 sums.lane_mut(lane).set(Sum::next_share(), share);
                 sums.lane_mut(lane).put(Sum::next_offset(), &offset);
             }
@@ -186,7 +191,7 @@ impl<'a> Moments<'a> {
 
 /// The weighted mean of the members' means.
 pub(crate) fn mean_of(gaussians: &Gaussians, shares: impl Shares) -> Vec<f64> {
-    let mut group = Group { shares, heaviest: 0 };
+    let group = Group::new(shares);
     let mut mean = memory::zeros(gaussians.dim());
     group.locate(gaussians, &mut mean);
     mean.iter_mut().zip(gaussians.mean(group.heaviest)).for_each(|(mean, origin)| *mean += origin);
@@ -195,14 +200,25 @@ pub(crate) fn mean_of(gaussians: &Gaussians, shares: impl Shares) -> Vec<f64> {
 
 struct Group<S> {
     shares: S,
+    len: usize,
     /// Offsets from the heaviest member keep their digits far from the origin.
     heaviest: usize,
 }
 
 impl<S: Shares> Group<S> {
-    /// Finds the heaviest member, and adds the way from its mean to the group's to `shift`.
-    fn locate(&mut self, gaussians: &Gaussians, shift: &mut [f64]) {
-        self.heaviest = self.shares.clone().max_by(|a, b| a.1.total_cmp(&b.1)).map_or(0, |(index, _)| index);
+    fn new(shares: S) -> Self {
+        let (mut len, mut heaviest) = (0, (0, 0.0));
+        for member in shares.clone() {
+            len += 1;
+            if member.1 >= heaviest.1 {
+                heaviest = member;
+            }
+        }
+        Self { shares, len, heaviest: heaviest.0 }
+    }
+
+    /// Adds the way from the heaviest member's mean to the group's to `shift`.
+    fn locate(&self, gaussians: &Gaussians, shift: &mut [f64]) {
         let origin = gaussians.mean(self.heaviest);
         for (index, share) in self.shares.clone() {
             for ((sum, own), origin) in shift.iter_mut().zip(gaussians.mean(index)).zip(origin) {
@@ -220,7 +236,7 @@ impl Stage for FactorizeIfRound {
     type Second = Nothing;
     type Output = Point;
     type Setting = ();
-    const FIXED_UP_TO: usize = 0;
+    const FIXED_UP_TO: usize = 3;
 
     #[simd]
     fn run<V: Real, D: Dim>(given: In<Point, V, D>, _: In<Nothing, V, D>, (): (), mut out: Out<Point, V, D>) {
