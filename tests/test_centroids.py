@@ -179,3 +179,9 @@ def test_wasserstein_centres_of_diagonal_gaussians_need_no_matrix(rng):
     assert_allclose(gg.centroid(g, "wasserstein").variances, deviations.mean(axis=0) ** 2, rtol=1e-13)
     result = gg.kmeans(g, 2, "wasserstein", rng=0)
     assert_allclose(result.centers[result.labels[0]].variances, deviations[:3].mean(axis=0) ** 2, rtol=1e-13)
+
+
+def test_the_ball_of_near_duplicates():
+    g = random_gaussians((), 12)
+    pair = gg.Gaussians([g.means, np.nextafter(g.means, g.means + np.eye(12)[0])], g.covariances)
+    assert gg.enclosing_ball(pair)[1] <= gg.distance(pair[0], pair[1])

@@ -127,6 +127,22 @@ def test_equal_gaussians_give_zeros(metric, d, form, squared):
     assert not any(array.any() for array in (values, *to_a, *to_b))
 
 
+@pytest.mark.parametrize("d", [1, 2, 3, 5, 13, DENSE])
+@pytest.mark.parametrize("form", ["covariance", "diagonal"])
+@pytest.mark.parametrize("offset", [1e-12, 1e-16, 1e-100])
+def test_nearly_equal_gaussians_have_the_gradient_of_the_fisher_metric(d, form, offset):
+    means, matrices = held(random_gaussians((), d), form)
+    a, b = FORMS[form][0](0 * means, matrices), FORMS[form][0](offset * means, matrices)
+    slope = np.linalg.solve(a.covariances, means)
+    length = np.sqrt(slope @ means)
+    for metric, scale in {"fisher_rao": 1, "calvo_oller": 1, "hilbert": 2, "hellinger": 8**-0.5}.items():
+        value, *gradients = gg.distance_and_gradient(a, b, metric)
+        assert_allclose(value, scale * offset * length, rtol=1e-10, err_msg=metric)
+        for sign, gradient in zip((-1, 1), gradients, strict=True):
+            assert_allclose(gradient.means, sign * scale * slope / length, atol=1e-8, err_msg=metric)
+            assert np.abs(gradient.matrices).max() < 1e-8
+
+
 @pytest.mark.parametrize("d", [2, 3, 6, 20])
 @pytest.mark.parametrize("form", ["covariance", "diagonal"])
 def test_repeated_eigenvalues(d, form):

@@ -46,6 +46,16 @@ def test_results_have_the_type_of_the_arrays(dtype):
     assert (value.item(), gradient.tolist()) == (1, [1, 1])
 
 
+@pytest.mark.parametrize("driver", [ours.distance, ours.cdist])
+def test_constant_gaussians_are_not_rounded(driver):
+    far = gg.Gaussians([[5e6 + 0.125]], [[1e-50]])
+    with jax.enable_x64(False):
+        value, gradient = jax.value_and_grad(lambda x: driver((x, np.eye(1)), far, "wasserstein", True).sum())(
+            np.array([5e6])
+        )
+    assert (value.item(), gradient.item()) == (1 + 0.125**2, -0.25)
+
+
 def test_mistakes_are_refused_before_the_callback():
     g = np.zeros(2), np.eye(2)
     for other, metric, cause in [(g, "euclid", "euclid"), ((np.zeros(3), np.eye(3)), "kl", "dimension")]:

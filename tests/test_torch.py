@@ -73,6 +73,22 @@ def test_a_second_derivative_raises(driver):
         (loss + gradient.square().sum()).backward()
 
 
+@pytest.mark.filterwarnings("ignore::DeprecationWarning")
+def test_forward_mode_raises():
+    forward = torch.autograd.forward_ad
+    with forward.dual_level(), pytest.raises(NotImplementedError):
+        ours.distance((forward.make_dual(torch.ones(2), torch.ones(2)), torch.eye(2)), random_gaussians((), 2))
+
+
+def test_narrow_types_lose_nothing_on_the_way():
+    scale = torch.full((2,), 1e-4, dtype=torch.float16, requires_grad=True)
+    thin = distributions.Independent(distributions.Normal(torch.zeros(2, dtype=torch.float16), scale), 1)
+    ours.distance(thin, gg.Gaussians([0, 0], np.eye(2)), "wasserstein", squared=True).backward()
+    assert scale.grad.tolist() == [-2, -2]
+    skewed = torch.tensor([[1, 0.5], [0.50390625, 1]], dtype=torch.bfloat16)
+    assert ours.distance(([0, 0], skewed), ([0, 0], skewed.T)) == 0
+
+
 def test_an_overflow_in_the_backward_pass_is_handed_on():
     means, roots = leaves(2, 2, 0)
     ours.cdist(KINDS["tuple"](means, roots), random_gaussians(1, 2, 1)).backward(torch.tensor([[np.inf], [1]]).double())

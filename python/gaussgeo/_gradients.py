@@ -1,7 +1,7 @@
 """Gradients of the distances."""
 
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -91,9 +91,14 @@ def cdist_gradient(
     return Gradient(*to_a), Gradient(*to_b)
 
 
-def both_sides(arrays: Sequence[Any], forms: tuple[str, str]) -> tuple[Gaussians, Gaussians]:
+# For one argument of a framework's call: the form of its two arrays, or constant Gaussians, whose arrays are empty.
+Side: TypeAlias = str | Gaussians
+
+
+def both_sides(arrays: Sequence[Any], sides: tuple[Side, Side]) -> list[Gaussians]:
     """From the four arrays that a framework differentiates by."""
-    return Gaussians._of(arrays[0], arrays[1], forms[0]), Gaussians._of(arrays[2], arrays[3], forms[1])
+    pairs = zip(arrays[0:4:2], arrays[1:4:2], sides, strict=True)
+    return [Gaussians._of(means, matrices, side) if isinstance(side, str) else side for means, matrices, side in pairs]
 
 
 def cdist_gradient_of_any_weights(

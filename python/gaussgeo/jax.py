@@ -16,6 +16,7 @@ from ._arrays import common_shape
 from ._distances import Metric
 from ._extras import requires
 from ._gaussians import Gaussians
+from ._gradients import Side
 
 with requires("jax", "jax"):
     import jax
@@ -44,7 +45,7 @@ class Cholesky(NamedTuple):
 class _Call(NamedTuple):
     """All but the four arrays."""
 
-    forms: tuple[str, str]
+    sides: tuple[Side, Side]
     metric: Metric
     squared: bool
     workers: int | None
@@ -55,48 +56,63 @@ class _Call(NamedTuple):
         def on_host(*given: Any) -> Any:
             # NumPy has no bfloat16.
             given = tuple(np.asarray(array, np.float32 if array.dtype == jnp.bfloat16 else None) for array in given)
-            sides = _gradients.both_sides(given, self.forms)
+            sides = _gradients.both_sides(given, self.sides)
             found = function(*sides, *given[4:], self.metric, self.squared, workers=self.workers)
-            return [np.asarray(own, like.dtype) for own, like in zip(jax.tree.leaves(found), results, strict=True)]
+            pairs = zip(jax.tree.leaves(found), results, strict=True)
+            return [np.asarray(own if like.size else np.empty(like.shape), like.dtype) for own, like in pairs]
 
         return jax.pure_callback(on_host, results, *arrays, vmap_method=vmap_method)
 
 
-def _parts(value: Normals, name: str) -> tuple[Array, Array, str]:
-    """The arrays, in floating point, and their form."""
+class _Argument(NamedTuple):
+    arrays: list[Array]
+    side: Side
+    batch: tuple[int, ...]
+    # The shape of one Gaussian in each array.
+    items: list[tuple[int, ...]]
+    dim: int
+
+
+def _argument(value: Normals, name: str) -> _Argument:
     if isinstance(value, Gaussians):
-        means, matrices, form, _ = value._packed
-    elif isinstance(value, tuple) and len(value) == 2:
-        (means, matrices), form = value, {Diagonal: "diagonal", Cholesky: "cholesky"}.get(type(value), "covariance")
-    else:
+        # They stay on the host, as JAX would round them to float32.
+        return _Argument([jnp.zeros(0, jnp.float16)] * 2, value, value.shape, [(0,), (0,)], value.dim)
+    if not isinstance(value, tuple) or len(value) != 2:
         raise TypeError(f"expected a (means, covariances) tuple for {name}, not {type(value).__name__}")
-    first, second = (jnp.asarray(array, jnp.result_type(jnp.asarray(array), float)) for array in (means, matrices))
-    return first, jnp.tril(second) if form == "cholesky" else second, form
+    form = {Diagonal: "diagonal", Cholesky: "cholesky"}.get(type(value), "covariance")
+    means, matrices = (jnp.asarray(array, jnp.result_type(jnp.asarray(array), float)) for array in value)
+    vector = means.shape[-1:]
+    item = vector * (1 if form == "diagonal" else 2)
+    if not vector or matrices.shape[-len(item) :] != item:
+        raise ValueError(
+            f"expected {name} with one dimension d, not arrays of shapes {means.shape} and {matrices.shape}"
+        )
+    batch = common_shape(means=means.shape[:-1], matrices=matrices.shape[: -len(item)])
+    return _Argument(
+        [means, jnp.tril(matrices) if form == "cholesky" else matrices], form, batch, [vector, item], vector[0]
+    )
 
 
-def _item_shapes(call: _Call, arrays: list[Array]) -> list[tuple[int, ...]]:
-    """The shape of one Gaussian in each array. Wrong shapes and names are refused now, and not inside a callback."""
-    axes = [count for form in call.forms for count in (1, 1 if form == "diagonal" else 2)]
-    shapes = [array.shape[-count:] for array, count in zip(arrays, axes, strict=True)]
-    _distances.cdist(*_gradients.both_sides([np.empty((0, *shape)) for shape in shapes], call.forms), call.metric)
-    return shapes
-
-
-def _prepare(a: Normals, b: Normals, paired: bool, *options: Any) -> tuple[_Call, list[Array]]:
+def _prepare(
+    a: Normals, b: Normals, paired: bool, options: tuple[Metric, bool, int | None]
+) -> tuple[_Call, list[Array]]:
     """The arrays of each side get one batch shape, which `paired` sides share."""
-    (a_means, a_matrices, a_form), (b_means, b_matrices, b_form) = _parts(a, "a"), _parts(b, "b")
-    call, arrays = _Call((a_form, b_form), *options), [a_means, a_matrices, b_means, b_matrices]
-    items = _item_shapes(call, arrays)
-    own = [array.shape[: -len(item)] for array, item in zip(arrays, items, strict=True)]
-    first, second = common_shape(means=own[0], matrices=own[1]), common_shape(means=own[2], matrices=own[3])
+    first, second = _argument(a, "a"), _argument(b, "b")
+    # An empty call refuses an unknown metric or unequal dimensions now, and not inside a callback.
+    empty = [Gaussians.from_diagonal(np.empty((0, own.dim)), np.ones(own.dim)) for own in (first, second)]
+    _distances.cdist(empty[0], empty[1], options[0])
     if paired:
-        first = second = common_shape(a=first, b=second)
-    elif max(len(first), len(second)) > 1:
-        raise ValueError(f"expected a and b with one batch axis, not of shapes {first} and {second}; use vmap")
+        batches = [common_shape(a=first.batch, b=second.batch)] * 2
+    elif max(len(first.batch), len(second.batch)) > 1:
+        raise ValueError(f"expected a and b with one batch axis, not {first.batch} and {second.batch}; use vmap")
     else:
-        first, second = first or (1,), second or (1,)
-    shapes = zip(arrays, [first, first, second, second], items, strict=True)
-    return call, [jnp.broadcast_to(array, batch + item) for array, batch, item in shapes]
+        batches = [first.batch or (1,), second.batch or (1,)]
+    arrays = [
+        jnp.broadcast_to(array, batch + item)
+        for own, batch in zip((first, second), batches, strict=True)
+        for array, item in zip(own.arrays, own.items, strict=True)
+    ]
+    return _Call((first.side, second.side), *options), arrays
 
 
 def _like(*arrays: Array) -> list[ShapeDtypeStruct]:
@@ -104,7 +120,7 @@ def _like(*arrays: Array) -> list[ShapeDtypeStruct]:
 
 
 def _values(shape: tuple[int, ...], arrays: tuple[Array, ...]) -> list[ShapeDtypeStruct]:
-    return [ShapeDtypeStruct(shape, jnp.result_type(*arrays))]
+    return [ShapeDtypeStruct(shape, jnp.result_type(float, *(array for array in arrays if array.shape[-1])))]
 
 
 @partial(jax.custom_jvp, nondiff_argnums=(0,))
@@ -116,7 +132,7 @@ def _distance(call: _Call, *arrays: Array) -> Any:
 def _distance_along(call: _Call, arrays: tuple[Array, ...], directions: tuple[Array, ...]) -> tuple[Any, Any]:
     results = _values(arrays[0].shape[:-1], arrays) + _like(*arrays)
     values, *gradients = call.on(_gradients.distance_and_gradient, results, "broadcast_all", *arrays)
-    products = map(jnp.multiply, gradients, directions)
+    products = (jnp.multiply(*pair).astype(values.dtype) for pair in zip(gradients, directions, strict=True))
     return values, sum(product.sum(tuple(range(values.ndim, product.ndim))) for product in products)
 
 
@@ -143,7 +159,7 @@ def distance(
     >>> jax.grad(lambda mean: gg.jax.distance((mean, np.eye(2)), (np.ones(2), np.eye(2)), "kl"))(np.zeros(2)).tolist()
     [-1.0, -1.0]
     """
-    call, arrays = _prepare(a, b, True, metric, bool(squared), workers)
+    call, arrays = _prepare(a, b, True, (metric, bool(squared), workers))
     return jnp.asarray(_distance(call, *arrays))
 
 
@@ -151,5 +167,5 @@ def cdist(
     a: Normals, b: Normals, metric: Metric = "fisher_rao", squared: bool = False, *, workers: int | None = None
 ) -> Array:
     """`gaussgeo.cdist`, with the gradients of `gaussgeo.cdist_gradient`, in reverse mode only."""
-    call, arrays = _prepare(a, b, False, metric, bool(squared), workers)
+    call, arrays = _prepare(a, b, False, (metric, bool(squared), workers))
     return jnp.asarray(_cdist(call, *arrays))

@@ -15,10 +15,12 @@ from . import _distances, _gradients
 from ._distances import Metric
 from ._extras import requires
 from ._gaussians import Gaussians
+from ._gradients import Side
 
 with requires("torch", "torch"):
     import torch
     from torch import Tensor
+    from torch.autograd.forward_ad import unpack_dual
     from torch.distributions import Distribution, Independent, MultivariateNormal, Normal
 
 __all__ = ["cdist", "distance"]
@@ -29,7 +31,7 @@ Normals: TypeAlias = tuple[Any, Any] | Distribution | Gaussians
 class _Call(NamedTuple):
     """All but the four tensors."""
 
-    forms: tuple[str, str]
+    sides: tuple[Side, Side]
     metric: Metric
     squared: bool
     workers: int | None
@@ -37,7 +39,7 @@ class _Call(NamedTuple):
     device: torch.device
 
     def on(self, function: Callable[..., Any], tensors: Sequence[Tensor], *weights: Any) -> Any:
-        a, b = _gradients.both_sides([_array(tensor) for tensor in tensors], self.forms)
+        a, b = _gradients.both_sides([_array(tensor) for tensor in tensors], self.sides)
         return function(a, b, *weights, self.metric, self.squared, workers=self.workers)
 
     def result(self, values: Any) -> Tensor:
@@ -49,13 +51,14 @@ def _array(tensor: Tensor) -> Any:
     return (tensor.float() if tensor.dtype == torch.bfloat16 else tensor).numpy(force=True)
 
 
-def _parts(value: Normals, name: str) -> tuple[Any, Any, str]:
+def _parts(value: Normals, name: str) -> tuple[Any, Any, Side]:
+    """What the user gave. For the diagonal form that is the deviations."""
     if isinstance(value, MultivariateNormal):
         return value.loc, value.scale_tril, "cholesky"
     if isinstance(value, Independent) and isinstance(value.base_dist, Normal) and len(value.event_shape) == 1:
-        return value.mean, value.variance, "diagonal"
+        return value.base_dist.loc, value.base_dist.scale, "diagonal"
     if isinstance(value, Gaussians):
-        return value._packed[:3]
+        return (), (), value
     if isinstance(value, tuple) and len(value) == 2:
         return *value, "covariance"
     wanted = "a (means, covariances) tuple, a MultivariateNormal or an Independent(Normal, 1)"
@@ -64,16 +67,29 @@ def _parts(value: Normals, name: str) -> tuple[Any, Any, str]:
     )
 
 
+def _held(parts: list[Any], side: Side) -> tuple[Tensor, Tensor]:
+    """The tensors of a form."""
+    means, matrices = (part if isinstance(part, Tensor) else torch.from_numpy(np.array(part)) for part in parts)
+    if side == "diagonal":
+        # In a narrow type the square could underflow, and its gradient overflow.
+        return means, matrices.cpu().double().square()
+    if side == "covariance" and matrices.dtype == torch.bfloat16 and matrices.shape[-2:] == means.shape[-1:] * 2:
+        # One rounding of this type would count as asymmetry in the float32 that it goes on as.
+        return means, (matrices.float() + matrices.float().mT) / 2
+    return means, matrices
+
+
 def _apply(
     function: Any, plain: Callable[..., Any], a: Normals, b: Normals, options: tuple[Metric, bool, int | None]
 ) -> Tensor:
-    (*first, first_form), (*second, second_form) = _parts(a, "a"), _parts(b, "b")
+    (*first, first_side), (*second, second_side) = _parts(a, "a"), _parts(b, "b")
     given = [part for part in first + second if isinstance(part, Tensor)]
     dtypes = [tensor.dtype for tensor in given if tensor.is_floating_point()] or [torch.float64]
     device = next((tensor.device for tensor in given if not tensor.is_cpu), torch.device("cpu"))
-    call = _Call((first_form, second_form), *options, reduce(torch.promote_types, dtypes), device)
-    tensors = [part if isinstance(part, Tensor) else torch.from_numpy(np.array(part)) for part in first + second]
-    if torch.is_grad_enabled() and any(tensor.requires_grad for tensor in given):
+    call = _Call((first_side, second_side), *options, reduce(torch.promote_types, dtypes), device)
+    tensors = [*_held(first, first_side), *_held(second, second_side)]
+    # Forward mode then raises, where the plain call would drop its tangents.
+    if any((torch.is_grad_enabled() and own.requires_grad) or unpack_dual(own).tangent is not None for own in given):
         return cast(Tensor, function.apply(call, *tensors))
     return call.result(call.on(plain, tensors))
 

@@ -88,7 +88,7 @@ impl Descent {
             let noise = NOISE * here.value + distance * center.resolution();
             idle = if gain > noise || steepness < FALLEN * gentlest { 0 } else { idle + 1 };
             gentlest = gentlest.min(steepness);
-            if gain < ENOUGH_GAIN * promised - noise {
+            if there.value.is_infinite() || gain < ENOUGH_GAIN * promised - noise {
                 // The minimum of the parabola through what is known, within reason.
                 let shorter = (0.5 * promised / (promised - gain)).clamp(0.1, 0.5);
                 if history.is_empty() {

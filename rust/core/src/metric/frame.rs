@@ -1,6 +1,6 @@
 //! Coordinates in which the first normal of a pair is N(0, I).
 
-use crate::linalg::{Matrix, Permutation, Svd, Vector, invert_lower, product, triangularize};
+use crate::linalg::{Matrix, Permutation, Svd, Vector, View, gram, invert_lower, product, triangularize};
 use crate::prepared::Normal;
 use crate::simd::{Dim, Mask, Real, carries_token, simd};
 use crate::stage::In;
@@ -117,4 +117,11 @@ fn diagonalize<V: Real, D: Dim>(a: In<Normal, V, D>, b: In<Normal, V, D>) -> Can
         (s[i].square() * v_square * MUCH_SMALLER).lt(u_square).select(s[i] * from_v[i], from_u[i])
     });
     Canonical { s, m, whitened_base: base, axes: left }
+}
+
+/// The lower half of (I + E)(I + E)ᵀ − I.
+#[inline(always)]
+pub(super) fn excess_of_square<V: Real, D: Dim>(e: View<V, D>) -> Matrix<V, D> {
+    let square = gram(e);
+    Matrix::lower_from_fn(e.d, |i, j| square[(i, j)] + e[(i, j)] + e[(j, i)])
 }

@@ -7,9 +7,10 @@ use super::calvo_oller;
 use super::definition::{Averaging, Definition};
 use super::derivative::{AxisDerivatives, AxisGradients, Derivative, DiagonalDerivative, of_divergence, write_axes};
 use super::divergence::{Embedded, EmbeddedAxes, factor_change};
+use super::frame::excess_of_square;
 use super::gradient::Gradient;
 use super::measure::{DiagonalFormula, DiagonalMeasure, Formula, Measure, Stages, TOLERANCE};
-use crate::linalg::{Matrix, ROUNDING, Vector, gram, product, sum};
+use crate::linalg::{Matrix, ROUNDING, Vector, product, sum};
 use crate::prepared::{AxisPair, DiagonalNormal, Needs, Normal};
 use crate::simd::{Dim, Elementary, Mask, Real, simd};
 use crate::stage::{In, Out, Routine, Stage};
@@ -154,19 +155,17 @@ impl<const FORWARD: bool, const BACKWARD: bool> Stage for SteepestDescent<FORWAR
         let (mut value, mut mean, mut matrix) = (V::zero(), Vector::<V, D>::zeros(a.d), Matrix::<V, D>::zeros(a.d));
         if FORWARD {
             let (kl, f) = careful(a, b);
-            let squares = gram(f.lower().t());
             value += kl;
             mean = a.factor().t().apply(&b.inverse().t().apply(&b.inverse().apply(&a.offset(b))));
-            matrix = Matrix::lower_from_fn(a.d, |i, j| -(squares[(i, j)] + f[(i, j)] + f[(j, i)]));
+            matrix = excess_of_square(f.lower().t());
+            matrix.update(|_, _, entry| -entry);
         }
         if BACKWARD {
             let (kl, e) = careful(b, a);
-            let (squares, u) = (gram(e.lower()), a.inverse().apply(&a.offset(b)));
+            let (excess, u) = (excess_of_square(e.lower()), a.inverse().apply(&a.offset(b)));
             value += kl;
             mean = Vector::from_fn(a.d, |i| mean[i] + u[i]);
-            matrix = Matrix::lower_from_fn(a.d, |i, j| {
-                (matrix[(i, j)] + squares[(i, j)] + e[(i, j)] + e[(j, i)]).add_product(u[i], u[j])
-            });
+            matrix = Matrix::lower_from_fn(a.d, |i, j| (matrix[(i, j)] + excess[(i, j)]).add_product(u[i], u[j]));
         }
         *out.value() = value;
         out.mean().copy_from_slice(&mean);

@@ -1,7 +1,7 @@
 //! The careful route to the λ, for pairs that are close or far.
 
-use crate::linalg::{Enough, Matrix, Tridiagonal, Vector, gram, orthogonalize_rows, product, sum};
-use crate::metric::frame::Whitened;
+use crate::linalg::{Enough, Matrix, Tridiagonal, Vector, orthogonalize_rows, product, sum};
+use crate::metric::frame::{Whitened, excess_of_square};
 use crate::prepared::Normal;
 use crate::simd::{Dim, Elementary, Mask, Real, inlined_closure, simd};
 use crate::stage::In;
@@ -38,9 +38,9 @@ pub(crate) fn careful_logs<V: Real, D: Dim>(a: In<Normal, V, D>, b: In<Normal, V
     let mut logs = Logs { low: V::zero(), high: V::zero(), squares: V::zero() };
     if (near & size.gt(0.0)).any() {
         // With E = B − I, the λ − 1 are the eigenvalues of E + Eᵀ + EEᵀ, in which nothing cancels.
-        let mut shifted = gram(excess.t());
+        let mut shifted = excess_of_square(excess.t());
         let scale = size.unit_scale();
-        shifted.update(|i, j, entry| (entry + excess[(i, j)] + excess[(j, i)]) * scale);
+        shifted.update(|_, _, entry| entry * scale);
         let shift = (shifted.lower().norm_squared() * 4.0).sqrt();
         (0..n).for_each(|i| shifted[(i, i)] += shift);
         let tridiagonal = Tridiagonal::new(n, shifted, None);

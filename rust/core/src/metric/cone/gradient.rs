@@ -2,7 +2,7 @@
 
 use super::careful::transposed_root;
 use crate::linalg::{Matrix, Svd, Vector, gram, product, symmetric_eigen, weighted_outer_products};
-use crate::metric::frame::Whitened;
+use crate::metric::frame::{Whitened, excess_of_square};
 use crate::metric::gradient::Gradient;
 use crate::prepared::Normal;
 use crate::simd::{Dim, Elementary, Mask, Real, simd};
@@ -10,6 +10,8 @@ use crate::stage::{In, Out};
 
 /// Up to this λmax/λmin, the eigenvalues of BBᵀ itself give each log λ to ten places, on a distance above 7.
 const SQUARED_UP_TO: f64 = 1e6;
+/// Below this ‖B − I‖², rounding the λ themselves would leave fewer than twelve digits of their logarithms.
+const NEAR: f64 = 1e-8;
 /// In fewer dimensions, the singular values of B take no longer.
 const SQUARED_FROM_DIM: usize = 4;
 
@@ -39,7 +41,7 @@ impl<V: Real, D: Dim> Decomposed<V, D> {
 #[simd]
 fn decompose<V: Real, D: Dim>(a: In<Normal, V, D>, b: In<Normal, V, D>) -> Decomposed<V, D> {
     let pair = Whitened::new(a, b);
-    let (logs, mut vectors) = if const { !D::FIXED } && a.d.get() >= SQUARED_FROM_DIM {
+    let (mut logs, mut vectors) = if const { !D::FIXED } && a.d.get() >= SQUARED_FROM_DIM {
         by_squaring(&pair).unwrap_or_else(
             #[inline(always)]
             || by_singular_values(&pair),
@@ -47,6 +49,15 @@ fn decompose<V: Real, D: Dim>(a: In<Normal, V, D>, b: In<Normal, V, D>) -> Decom
     } else {
         by_singular_values(&pair)
     };
+    let mut excess = pair.c.view().to_matrix();
+    (0..a.d.get()).for_each(|i| excess[(i, i)] -= V::one());
+    let near = (excess.lower().norm_squared() + pair.u.norm_squared()).lt(NEAR);
+    if near.any() {
+        let n = a.d.get() + 1;
+        let (own_logs, own_vectors) = by_excess(&transposed_root(&excess, &pair.u, 0.0, n));
+        logs.replace(near, &own_logs);
+        vectors.update(|i, j, entry| near.select(own_vectors[(i, j)], entry));
+    }
     let sorted = !pair.base.view().equals(a.factor());
     if sorted.any() {
         let d = a.d.get();
@@ -62,6 +73,14 @@ fn decompose<V: Real, D: Dim>(a: In<Normal, V, D>, b: In<Normal, V, D>) -> Decom
 
 /// The log λ, and their vectors as rows.
 type Spectrum<V, N> = (Vector<V, N>, Matrix<V, N>);
+
+/// From Eᵀ, where E = B − I. The λ − 1 are the eigenvalues of E + Eᵀ + EEᵀ, in which nothing cancels.
+#[simd]
+#[inline(never)]
+fn by_excess<V: Real>(excess: &Matrix<V, usize>) -> Spectrum<V, usize> {
+    let (values, vectors) = symmetric_eigen(excess_of_square(excess.t()));
+    (values.map(V::ln_1p), vectors)
+}
 
 #[inline(always)]
 fn by_singular_values<V: Real, D: Dim>(pair: &Whitened<V, D>) -> Spectrum<V, D::Next> {

@@ -19,6 +19,8 @@ const RUNGS: [usize; 8] = [8, 12, 16, 24, 32, 48, 64, 96];
 const LEAST_GAP: f64 = 3e-5;
 /// With more weight, compressed and exact velocities drift apart by rounding, which no estimate sees.
 const LARGEST_MASS: f64 = 1e8;
+/// Within this squared length, G is 1 to twelve digits, and the rule's least node would show.
+const FLAT: f64 = 1e-13;
 
 pub(crate) struct Velocity<V: Real, D: Dim> {
     pub mean: Vector<V, D>,
@@ -48,8 +50,8 @@ pub(super) struct Load<V: Real, D: Dim> {
 pub(super) fn load<V: Real, D: Dim>(x: &Vector<V, D>, w: &Vector<V, D>) -> Load<V, D> {
     let d = x.d;
     let mass = sum(0..d.get(), |i| w[i]);
-    let (mut values, mut derivatives) = (Vector::<V, D>::zeros(d), Vector::<V, D>::zeros(d));
-    let mut excess = V::zero().only_if(mass.eq(0.0));
+    let (mut values, mut derivatives) = (Vector::<V, D>::from_fn(d, |_| V::one()), Vector::<V, D>::zeros(d));
+    let mut excess = mass.only_if(mass.eq(0.0) | (mass + x.norm_squared()).le(FLAT));
     let mut pending = !excess.is_finite() & mass.le(LARGEST_MASS) & x.norm_squared().is_finite();
     let mut needed = V::zero();
     for &nodes in rungs(d.get()) {
