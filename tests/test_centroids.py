@@ -184,4 +184,4 @@ def test_wasserstein_centres_of_diagonal_gaussians_need_no_matrix(rng):
 def test_the_ball_of_near_duplicates():
     g = random_gaussians((), 12)
     pair = gg.Gaussians([g.means, np.nextafter(g.means, g.means + np.eye(12)[0])], g.covariances)
-    assert gg.enclosing_ball(pair)[1] <= gg.distance(pair[0], pair[1])
+    assert gg.enclosing_ball(pair)[1] < 1e-14

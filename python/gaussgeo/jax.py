@@ -58,8 +58,12 @@ class _Call(NamedTuple):
             given = tuple(np.asarray(array, np.float32 if array.dtype == jnp.bfloat16 else None) for array in given)
             sides = _gradients.both_sides(given, self.sides)
             found = function(*sides, *given[4:], self.metric, self.squared, workers=self.workers)
-            pairs = zip(jax.tree.leaves(found), results, strict=True)
-            return [np.asarray(own if like.size else np.empty(like.shape), like.dtype) for own, like in pairs]
+            leaves = jax.tree.leaves(found)
+            for k in range(4):
+                if len(leaves) >= 4 and isinstance(self.sides[k // 2], Gaussians):
+                    # The gradients come last, and those of constants are as empty as their arrays.
+                    leaves[k - 4] = given[k]
+            return [np.asarray(own, like.dtype) for own, like in zip(leaves, results, strict=True)]
 
         return jax.pure_callback(on_host, results, *arrays, vmap_method=vmap_method)
 

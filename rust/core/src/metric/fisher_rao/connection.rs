@@ -8,7 +8,7 @@ use std::f64::consts::SQRT_2;
 use super::fibre::{Fibre, Lift};
 use super::head_start::shortest_with_head_start;
 use super::stopping::Goal;
-use super::velocity::{Velocity, compressed_velocity, may_compress};
+use super::velocity::{FLAT, Velocity, compressed_velocity, may_compress};
 use crate::linalg::{Matrix, Vector, gram, orthogonalize_rows, product, weighted_outer_products};
 use crate::metric::frame::Canonical;
 use crate::prepared::Normal;
@@ -83,7 +83,17 @@ pub(crate) fn logarithm<V: Real, D: Dim>(a: In<Normal, V, D>, b: In<Normal, V, D
         return (found, base);
     }
     let exact = solve(&frame, V::Mask::splat(true));
-    (exact.velocity(), exact.base)
+    let (mut found, mut base) = (exact.velocity(), exact.base);
+    let flat = (found.status + found.status).le(FLAT);
+    if flat.any() {
+        // The solver's velocity is a difference of terms of size 1, whose rounding would be all that is left.
+        let Canonical { s, m, .. } = &frame;
+        let stretch = |i: usize, j: usize| if i == j { s[i] - s[i].recip() } else { V::zero() };
+        found.mean.replace(flat, &Vector::from_fn(a.d, |i| m[i] / s[i]));
+        found.covariance.update(|i, j, entry| flat.select(stretch(i, j).add_product(m[i] * 0.5, m[j]), entry));
+        base.replace(flat, &frame.base());
+    }
+    (found, base)
 }
 
 /// The curve with this velocity, bent to end exactly at the second normal. Its status is NaN where that takes much.

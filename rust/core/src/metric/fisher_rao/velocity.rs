@@ -20,7 +20,7 @@ const LEAST_GAP: f64 = 3e-5;
 /// With more weight, compressed and exact velocities drift apart by rounding, which no estimate sees.
 const LARGEST_MASS: f64 = 1e8;
 /// Within this squared length, G is 1 to twelve digits, and the rule's least node would show.
-const FLAT: f64 = 1e-13;
+pub(super) const FLAT: f64 = 1e-13;
 
 pub(crate) struct Velocity<V: Real, D: Dim> {
     pub mean: Vector<V, D>,
