@@ -33,7 +33,7 @@ def against_autograd(data):
 
     def cell(d, metric, peer):
         a, b = ([torch.tensor(x, requires_grad=True) for x in (g.means, g.covariances)] for g in pairs(d))
-        ours = seconds(lambda: gg.torch.distance((*a,), (*b,), metric, True, workers=1).sum().backward())
+        ours = seconds(lambda: gg.torch.distance(a, b, metric, True, workers=1).sum().backward())
         return f"{show(ours / len(a[0]))} ({times(seconds(lambda: peer(a, b).sum().backward()) / ours)})"
 
     peers = {"calvo_oller": calvo_oller, "wasserstein": wasserstein, "fisher_rao": calvo_oller}

@@ -59,7 +59,7 @@ def test_no_grad_computes_no_gradient():
     # A singular covariance has a distance, and no gradient.
     a = torch.zeros(2, requires_grad=True), torch.zeros(2, 2)
     with torch.no_grad():
-        assert ours.distance(a, ([3, 4], np.zeros((2, 2))), "wasserstein") == 5
+        assert ours.distance(list(a), ([3, 4], np.zeros((2, 2))), "wasserstein") == 5
     with pytest.raises(gg.InvalidGaussianError, match="no gradient"):
         ours.distance(a, a, "wasserstein")
 

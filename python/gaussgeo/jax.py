@@ -25,7 +25,7 @@ with requires("jax", "jax"):
 
 __all__ = ["Cholesky", "Diagonal", "cdist", "distance"]
 
-Normals: TypeAlias = tuple[Any, Any] | Gaussians
+Normals: TypeAlias = tuple[Any, Any] | list[Any] | Gaussians
 
 
 class Diagonal(NamedTuple):
@@ -81,7 +81,7 @@ def _argument(value: Normals, name: str) -> _Argument:
     if isinstance(value, Gaussians):
         # They stay on the host, as JAX would round them to float32.
         return _Argument([jnp.zeros(0, jnp.float16)] * 2, value, value.shape, [(0,), (0,)], value.dim)
-    if not isinstance(value, tuple) or len(value) != 2:
+    if not isinstance(value, tuple | list) or len(value) != 2:
         raise TypeError(f"expected a (means, covariances) tuple for {name}, not {type(value).__name__}")
     form = {Diagonal: "diagonal", Cholesky: "cholesky"}.get(type(value), "covariance")
     means, matrices = (jnp.asarray(array, jnp.result_type(jnp.asarray(array), float)) for array in value)

@@ -25,7 +25,7 @@ with requires("torch", "torch"):
 
 __all__ = ["cdist", "distance"]
 
-Normals: TypeAlias = tuple[Any, Any] | Distribution | Gaussians
+Normals: TypeAlias = tuple[Any, Any] | list[Any] | Distribution | Gaussians
 
 
 class _Call(NamedTuple):
@@ -59,8 +59,8 @@ def _parts(value: Normals, name: str) -> tuple[Any, Any, Side]:
         return value.base_dist.loc, value.base_dist.scale, "diagonal"
     if isinstance(value, Gaussians):
         return (), (), value
-    if isinstance(value, tuple) and len(value) == 2:
-        return *value, "covariance"
+    if isinstance(value, tuple | list) and len(value) == 2:
+        return value[0], value[1], "covariance"
     wanted = "a (means, covariances) tuple, a MultivariateNormal or an Independent(Normal, 1)"
     raise TypeError(
         f"expected {wanted} for {name}, not {value if isinstance(value, Independent) else type(value).__name__}"

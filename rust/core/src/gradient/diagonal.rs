@@ -92,12 +92,18 @@ impl Route for Diagonal<'_> {
         Solved { costs, rows: rows.split_at(rows.len() / 2).into() }
     }
 
-    fn finish(&self, argument: Argument, _: Range<usize>, _: Source<DiagonalNormal>, rows: &[f64], out: &mut Part) {
-        let d = argument.dim();
-        for ((mean, variances), row) in out.means.chunks_mut(d).zip(out.matrices.chunks_mut(d)).zip(rows.chunks(2 * d))
-        {
-            mean.copy_from_slice(&row[..d]);
-            variances.copy_from_slice(&row[d..]);
-        }
+    fn finish(
+        &self,
+        _: Argument,
+        _: Range<usize>,
+        _: Source<DiagonalNormal>,
+        write: &dyn Fn(&mut [f64]),
+        out: &mut Part,
+    ) {
+        let mut block = self.scratch();
+        let width = block.width();
+        write(&mut block.values_mut()[width..][..width * self.row_len()]);
+        block.take_rows(AxisGradients::first_mean(), out.means);
+        block.take_rows(AxisGradients::first_variances(), out.matrices);
     }
 }

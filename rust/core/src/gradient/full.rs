@@ -85,33 +85,32 @@ impl Route for Full {
         Solved { costs, rows: [rows, &second.values()[width..]] }
     }
 
-    fn finish(&self, argument: Argument, positions: Range<usize>, block: Source<Normal>, rows: &[f64], out: &mut Part) {
+    fn finish(
+        &self,
+        argument: Argument,
+        positions: Range<usize>,
+        block: Source<Normal>,
+        write: &dyn Fn(&mut [f64]),
+        out: &mut Part,
+    ) {
         let (layout, form) = (self.preparer.layout, argument.form());
         let (mut descents, mut gradients) = (self.block::<Gradient>(), Blocks::<Point>::unset(layout.width, layout));
-        for (lane, row) in rows.chunks_exact(self.row_len()).enumerate() {
-            descents.values_mut()[layout.width..]
-                .chunks_exact_mut(layout.width)
-                .zip(row)
-                .for_each(|(slot, &value)| slot[lane] = value);
-        }
+        write(&mut descents.values_mut()[layout.width..]);
         let index = |k: usize| argument.paired(positions.start + k);
         let factors = form.is_factor().then(|| as_points(layout, &argument, positions.len(), index));
         let given =
             Given { form, whitened: !self.metric.has_units, factors: factors.as_ref().map(Blocks::first_block) };
         Routine::new::<ByGiven>(self.preparer.backend).once(block, descents.first_block(), given, &mut gradients);
-        let items =
-            out.means.chunks_exact_mut(layout.dim).zip(out.matrices.chunks_exact_mut(form.matrix_len(layout.dim)));
-        for (lane, (mean, matrix)) in items.enumerate() {
+        gradients.take_rows(Point::mean(), out.means);
+        if form != Form::Diagonal {
+            return gradients.take_rows(Point::matrix(), out.matrices);
+        }
+        for (lane, variances) in out.matrices.chunks_exact_mut(layout.dim).enumerate() {
             let gradient = gradients.lane(lane);
-            gradient.take(Point::mean(), mean);
-            if form == Form::Diagonal {
-                matrix
-                    .iter_mut()
-                    .enumerate()
-                    .for_each(|(i, own)| *own = gradient.slot(Point::matrix().slot(layout, i, i)));
-            } else {
-                gradient.take(Point::matrix(), matrix);
-            }
+            variances
+                .iter_mut()
+                .enumerate()
+                .for_each(|(i, own)| *own = gradient.slot(Point::matrix().slot(layout, i, i)));
         }
     }
 }
@@ -133,7 +132,7 @@ impl<'a> Stage for ByGiven<'a> {
     type Second = Gradient;
     type Output = Point;
     type Setting = Given<'a>;
-    const FIXED_UP_TO: usize = 0;
+    const FIXED_UP_TO: usize = 3;
 
     #[simd]
     fn run<V: Real, D: Dim>(
@@ -148,18 +147,17 @@ impl<'a> Stage for ByGiven<'a> {
         if given.whitened {
             mean = inverse.t().apply(&mean);
         }
-        let halved = |matrix: Matrix<V, D>, sign: f64| {
-            Matrix::lower_from_fn(d, |i, j| (matrix[(i, j)] + matrix[(j, i)]) * (0.25 * sign))
-        };
         if given.form == Form::Precision {
             let whitened = if given.whitened { ascent } else { product(factor.t(), ascent.view()) };
-            return out
-                .set_symmetric(&mean, &halved(product(product(factor, whitened.view()).view(), factor.t()), -1.0));
+            return out.set_symmetric(
+                &mean,
+                &symmetric_part(&product(product(factor, whitened.view()).view(), factor.t()), -0.5),
+            );
         }
         // The derivative by L, which is 2GL if G is that by Σ.
         let mut by_factor = if given.whitened { product(inverse.t(), ascent.view()) } else { ascent };
         let Some(factors) = given.factors else {
-            return out.set_symmetric(&mean, &halved(product(by_factor.view(), inverse), 1.0));
+            return out.set_symmetric(&mean, &symmetric_part(&product(by_factor.view(), inverse), 0.5));
         };
         let own = factors.read::<V, D>(d).matrix();
         if given.form == Form::Cholesky {
@@ -169,4 +167,10 @@ impl<'a> Stage for ByGiven<'a> {
         }
         out.set(&mean, &by_factor);
     }
+}
+
+/// Its lower half, times `scale`.
+#[inline(always)]
+fn symmetric_part<V: Real, D: Dim>(matrix: &Matrix<V, D>, scale: f64) -> Matrix<V, D> {
+    Matrix::lower_from_fn(matrix.d, |i, j| (matrix[(i, j)] + matrix[(j, i)]) * (0.5 * scale))
 }

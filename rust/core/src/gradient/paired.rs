@@ -2,7 +2,6 @@
 
 use super::route::{Gradient, Problem, Route};
 use crate::runtime::{checkpoint, for_each, ranges, task_len};
-use crate::simd::Pooled;
 use crate::{Result, memory};
 
 /// `report` is told how many more pairs are done.
@@ -13,13 +12,13 @@ pub(super) fn paired(
     report: fn(usize),
 ) -> Result<(Vec<f64>, Gradient, Gradient)> {
     let [a, b] = problem.sides;
-    let (width, row_len) = (route.preparer().layout.width, route.row_len());
+    let width = route.preparer().layout.width;
     let step = task_len(route.nanoseconds()).next_multiple_of(width);
     let (mut values, mut to_a, mut to_b) = (memory::zeros(len), Gradient::zeros(a, len), Gradient::zeros(b, len));
     let parts = to_a.whole().pieces(a, step).zip(to_b.whole().pieces(b, step));
     for_each(ranges(len, step).zip(values.chunks_mut(step)).zip(parts), |((task, values), (to_a, to_b))| {
         let mut scratch = route.scratch();
-        let mut rows = [(); 2].map(|()| Pooled::doubles(width * row_len));
+        let mut factors = vec![0.0; width];
         let mut pairs = Vec::with_capacity(width);
         let parts = to_a.pieces(a, width).zip(to_b.pieces(b, width));
         for ((start, values), (to_a, to_b)) in task.clone().step_by(width).zip(values.chunks_mut(width)).zip(parts) {
@@ -30,21 +29,18 @@ pub(super) fn paired(
             pairs.clear();
             pairs.extend(positions.clone().map(|position| (a.paired(position), b.paired(position))));
             let solved = route.solve(blocks, &pairs, &mut scratch);
-            rows.iter_mut().for_each(|rows| rows.fill(0.0));
             for (lane, (value, &cost)) in values.iter_mut().zip(solved.costs).enumerate() {
-                let factor;
-                (*value, factor) = problem.of_cost(cost);
+                (*value, factors[lane]) = problem.of_cost(cost);
                 if !(cost + *value).is_finite() {
                     return Err(problem.failure(cost, start + lane, pairs[lane]));
                 }
-                (0..2).for_each(|side| solved.add_to(&mut rows[side][lane * row_len..][..row_len], side, lane, factor));
             }
             for (side, (argument, mut out)) in [(a, to_a), (b, to_b)].into_iter().enumerate() {
                 route.finish(
                     argument,
                     positions.clone(),
                     blocks[side],
-                    &rows[side][..values.len() * row_len],
+                    &|slots| solved.scale(side, &factors, slots),
                     &mut out,
                 );
                 out.require_finite(argument, |k| argument.paired(start + k))?;

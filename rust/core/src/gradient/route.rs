@@ -47,9 +47,12 @@ impl<'a> Part<'a> {
     }
 
     pub fn require_finite(&self, argument: Argument, index: impl Fn(usize) -> usize) -> Result<()> {
+        if self.means.iter().chain(&*self.matrices).fold(true, |all, x| all & x.is_finite()) {
+            return Ok(());
+        }
         let first_bad =
             |values: &[f64]| values.iter().position(|x| !x.is_finite()).map(|k| k * self.means.len() / values.len());
-        let Some(place) = first_bad(self.means).or_else(|| first_bad(self.matrices)) else { return Ok(()) };
+        let place = first_bad(self.means).or_else(|| first_bad(self.matrices)).unwrap_or(0);
         let index = index(place / argument.dim());
         Err(Error::out_of_range(format!(
             "the gradient at {}[{index}] is too large for double precision",
@@ -103,6 +106,13 @@ pub(super) struct Solved<'a> {
 }
 
 impl Solved<'_> {
+    /// The slots of one side, with each lane times its factor.
+    pub fn scale(&self, side: usize, factors: &[f64], out: &mut [f64]) {
+        for (out, slot) in out.chunks_exact_mut(factors.len()).zip(self.rows[side].chunks_exact(factors.len())) {
+            out.iter_mut().zip(slot).zip(factors).for_each(|((out, value), factor)| *out = value * factor);
+        }
+    }
+
     #[inline]
     pub fn add_to(&self, row: &mut [f64], side: usize, lane: usize, factor: f64) {
         let width = self.costs.len();
@@ -128,13 +138,13 @@ pub(super) trait Route: Sync {
         pairs: &[(usize, usize)],
         scratch: &'s mut Self::Scratch,
     ) -> Solved<'s>;
-    /// From the rows of the Gaussians of one block to the derivatives by what was given.
+    /// From the slots of lanes that `write` fills for the Gaussians of a block to the derivatives by what was given.
     fn finish(
         &self,
         argument: Argument,
         positions: Range<usize>,
         block: Source<Self::Operand>,
-        rows: &[f64],
+        write: &dyn Fn(&mut [f64]),
         out: &mut Part,
     );
 }

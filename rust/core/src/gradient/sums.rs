@@ -116,7 +116,12 @@ fn finish<R: Route>(route: &R, argument: Argument, set: &Blocks<R::Operand>, sum
     for_each(ranges(set.len, step).zip(gradient.whole().pieces(argument, step)), |(task, part)| {
         for (start, mut out) in task.step_by(width).zip(part.pieces(argument, width)) {
             let end = set.len.min(start + width);
-            route.finish(argument, start..end, set.block_of(start), &sums[start * row_len..end * row_len], &mut out);
+            let write = |slots: &mut [f64]| {
+                for (lane, row) in sums[start * row_len..end * row_len].chunks_exact(row_len).enumerate() {
+                    slots.chunks_exact_mut(width).zip(row).for_each(|(slot, &value)| slot[lane] = value);
+                }
+            };
+            route.finish(argument, start..end, set.block_of(start), &write, &mut out);
             out.require_finite(argument, |k| start + k)?;
         }
         Ok(())

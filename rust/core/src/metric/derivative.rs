@@ -126,7 +126,7 @@ impl<'a> Stage for ByInvariance<'a> {
     type Second = Normal;
     type Output = Gradient;
     type Setting = Source<'a, Gradient>;
-    const FIXED_UP_TO: usize = 0;
+    const FIXED_UP_TO: usize = 3;
 
     #[simd]
     fn run<V: Real, D: Dim>(
@@ -156,7 +156,7 @@ impl<'a> Stage for ByTransport<'a> {
     type Second = Normal;
     type Output = Gradient;
     type Setting = Source<'a, Gradient>;
-    const FIXED_UP_TO: usize = 0;
+    const FIXED_UP_TO: usize = 3;
 
     #[simd]
     fn run<V: Real, D: Dim>(

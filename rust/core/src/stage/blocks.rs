@@ -156,12 +156,12 @@ impl<R: Record, S: Deref<Target = [f64]>> Blocks<R, S> {
     pub fn take_rows(&self, field: Field<R>, out: &mut [f64]) {
         let (width, span) = (self.width(), field.span(self.layout, self.slots));
         let (rows, row_len) = field.shape(self.layout, self.slots);
-        if width == 1 || rows > 1 {
+        if width == 1 || (rows > 1 && self.layout.stride != row_len) {
             return out.chunks_exact_mut(rows * row_len).enumerate().for_each(|(k, out)| self.lane(k).take(field, out));
         }
         for (piece, slots) in self.values[span.start * width..span.end * width].chunks(CACHED_SLOTS * width).enumerate()
         {
-            for (lane, out) in out.chunks_exact_mut(row_len).enumerate() {
+            for (lane, out) in out.chunks_exact_mut(rows * row_len).enumerate() {
                 out[piece * CACHED_SLOTS..]
                     .iter_mut()
                     .zip(slots.chunks_exact(width))
