@@ -36,7 +36,7 @@ pub(super) struct Fast;
 impl Formula for Fast {
     const FIXED_UP_TO: usize = 8;
 
-    #[simd]
+    #[inline(always)]
     fn value<V: Real, D: Dim>(a: In<Normal, V, D>, b: In<Normal, V, D>) -> V {
         let n = a.d.get();
         let (first, second) = (a.covariance(), b.covariance());

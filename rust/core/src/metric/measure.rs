@@ -171,7 +171,9 @@ impl<F: Formula> Stage for F {
 
     #[inline(always)]
     fn run<V: Real, D: Dim>(a: In<Normal, V, D>, b: In<Normal, V, D>, (): (), mut out: Out<Value, V, D>) {
-        *out.value() = F::value(a, b);
+        // A bounds check after the formula would let LLVM sink its end below that, one vector after another.
+        let slot = out.value();
+        *slot = F::value(a, b);
     }
 }
 
