@@ -83,7 +83,7 @@ def _argument(value: Normals, name: str) -> _Argument:
         return _Argument([jnp.zeros(0, jnp.float16)] * 2, value, value.shape, [(0,), (0,)], value.dim)
     if not isinstance(value, tuple | list) or len(value) != 2:
         raise TypeError(f"expected a (means, covariances) tuple for {name}, not {type(value).__name__}")
-    form = {Diagonal: "diagonal", Cholesky: "cholesky"}.get(type(value), "covariance")
+    form = "diagonal" if isinstance(value, Diagonal) else "cholesky" if isinstance(value, Cholesky) else "covariance"
     means, matrices = (jnp.asarray(array, jnp.result_type(jnp.asarray(array), float)) for array in value)
     vector = means.shape[-1:]
     item = vector * (1 if form == "diagonal" else 2)
