@@ -86,3 +86,40 @@ def test_diagonal_pairs_need_no_matrices(kind, d, rng):
     x, m = spectrum(kind, 3, d, rng)
     diagonal = gg.Gaussians.from_diagonal(np.zeros(d), np.ones(d)), gg.Gaussians.from_diagonal(m, np.exp(2 * x))
     assert_allclose(gg.distance(*diagonal), gg.distance(*from_the_origin(x, m)), rtol=1e-10)
+
+
+def test_a_rule_whose_search_misses_the_shortest_geodesic_is_passed_over():
+    x = [
+        9.346571512038983,
+        0.6701321800705412,
+        -7.763711863433486,
+        9.353778882696565,
+        0.7617155102389077,
+        1.5074303909363835,
+        9.237188095468369,
+        0.5406081863596945,
+        -1.5346958136019317,
+        9.463705813396327,
+        0.009123459940065755,
+        -7.437325725320192,
+        9.580906623597668,
+        1.7905887062112418,
+    ]
+    m = [
+        16278.96002985371,
+        66.30920740905418,
+        2.2143762748043154,
+        -55997.81972564948,
+        -4.201282311473527,
+        0.03788706810019001,
+        728.8592685973365,
+        45.25541616287947,
+        0.00022359384304333738,
+        52155.67775209654,
+        0.010660462062269527,
+        2.0687168020665516,
+        51413.71110602526,
+        0.05229350048469311,
+    ]
+    # From the solver in all fourteen dimensions.
+    assert_allclose(gg.distance(*from_the_origin(np.array(x), np.array(m))), 37.98539149336627, rtol=1e-10)
