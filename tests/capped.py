@@ -52,7 +52,7 @@ def arguments(n, d):
     g = gg.Gaussians(rng.normal(size=(n, d)), rng.uniform(1, 2, (n, d, 1)) * np.eye(d) + 0.1)
     weights = np.ones(n)
     mixtures = {"mixture": gg.Mixture(weights, g), "few": gg.Mixture(weights[:200], g[:200])}
-    return {"gg": gg, "g": g, "diagonal": gg.Gaussians.from_diagonal(g.means, g.variances), **mixtures}
+    return {"gg": gg, "np": np, "g": g, "diagonal": gg.Gaussians.from_diagonal(g.means, g.variances), **mixtures}
 
 
 def survives(call, names, kilobytes):

@@ -104,5 +104,6 @@ def test_neighbours_where_the_tree_needs_more_than_the_means(layout, metric, rng
     queries = g[rng.integers(3000, size=40)]
     matrix = gg.cdist(queries, g, metric)
     distances, indices = gg.NeighborIndex(g, metric).query(queries, 5)
-    assert_array_equal(indices, np.argsort(matrix, axis=1, kind="stable")[:, :5])
+    ranks = gg.cdist(queries, g, "bhattacharyya") if metric == "hellinger" else matrix
+    assert_array_equal(indices, np.argsort(ranks, axis=1, kind="stable")[:, :5])
     assert_array_equal(distances, np.sort(matrix, axis=1)[:, :5])

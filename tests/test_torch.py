@@ -73,7 +73,7 @@ def test_a_second_derivative_raises(driver):
         (loss + gradient.square().sum()).backward()
 
 
-@pytest.mark.filterwarnings("ignore::DeprecationWarning")
+@pytest.mark.filterwarnings("ignore:.*torch.jit.script")
 def test_forward_mode_raises():
     forward = torch.autograd.forward_ad
     with forward.dual_level(), pytest.raises(NotImplementedError):
