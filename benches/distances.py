@@ -124,19 +124,5 @@ def real(data):
     table(["Time on real data, over generated", "d", *(f"`{metric}`" for metric in shown)], map(row, paths))
 
 
-def limits(data):
-    """Only the multiply-adds that grow as d³ are counted, so the kernels are nearer to the limit than this shows."""
-    square = np.random.default_rng(0).normal(size=(1024, 1024))
-    peak, dimensions = len(square) ** 3 / seconds(np.matmul, square, square), [8, 9, 16, 32, 64, 128]
-
-    def row(metric, per_cube):
-        sets = ([normals(batch_size(metric, d), d, seed) for seed in (1, 2)] for d in dimensions)
-        return [f"`{metric}`", *(f"{per_cube * a.dim**3 / per_pair(metric, a, b) / peak:.0%}" for a, b in sets)]
-
-    cubes = {"hilbert": 1, "calvo_oller": 1, "wasserstein": 3 / 2, "bhattacharyya": 1 / 6}
-    header = [f"Share of a BLAS product's {2 * peak / 1e9:.0f} GFLOP/s", *(f"d = {d}" for d in dimensions)]
-    table(header, (row(*item) for item in cubes.items()))
-
-
 if __name__ == "__main__":
-    main(__doc__, metrics, diagonals, peers, shapes, real, limits)
+    main(__doc__, metrics, diagonals, peers, shapes, real)

@@ -50,10 +50,14 @@ def hard_pairs(d, rng):
 
 
 @pytest.mark.parametrize("d", [1, 2, 3, 5])
-def test_hard_pairs_agree_with_high_precision(d, rng):
+@pytest.mark.parametrize("equal", [0, 8])
+def test_hard_pairs_agree_with_high_precision(d, equal, rng):
     for m0, v0, m1, v1 in hard_pairs(d, rng):
         expected = oracle.distances(m0, np.diag(v0), m1, np.diag(v1))[0]
-        a, b = gg.Gaussians.from_diagonal(m0, v0), gg.Gaussians.from_diagonal(m1, v1)
+        # Equal axes change no distance, and from nine on every metric takes its diagonal route.
+        a, b = (
+            gg.Gaussians.from_diagonal(np.r_[m, [1] * equal], np.r_[v, [2] * equal]) for m, v in [(m0, v0), (m1, v1)]
+        )
         for metric, value in expected.items():
             # A rounding of the input moves each Gaussian by this much.
             slack = 1e-15 * (np.sqrt(value) if metric in ("kl", "jeffreys", "bhattacharyya") else 1)
@@ -64,7 +68,7 @@ def test_hard_pairs_agree_with_high_precision(d, rng):
 
 
 @pytest.mark.parametrize("metric", METRICS)
-@pytest.mark.parametrize("d", [1, 3, 9, 20, 70])
+@pytest.mark.parametrize("d", [1, 3, 7, 9, 20, 70])
 @pytest.mark.parametrize("kinds", [(diagonal, diagonal), (diagonal, tied), (tied, tied), (random_gaussians, diagonal)])
 def test_every_driver_agrees_with_full_matrices(metric, d, kinds):
     n = 27 if d < 70 else 6
@@ -109,8 +113,9 @@ def test_a_dimension_whose_matrices_would_not_fit_in_memory(metric):
 @pytest.mark.parametrize("kind", [diagonal, tied])
 @pytest.mark.parametrize("metric", TRUE_METRICS)
 @pytest.mark.parametrize("cluster", [gg.kcenter, gg.kmedoids])
-def test_clusters_are_those_of_full_matrices(kind, metric, cluster):
-    g = kind(60, 10)
+@pytest.mark.parametrize("d", [7, 10])
+def test_clusters_are_those_of_full_matrices(kind, metric, cluster, d):
+    g = kind(60, d)
     found, expected = cluster(g, 4, metric, rng=0), cluster(full(g), 4, metric, rng=0)
     np.testing.assert_array_equal(found.labels, expected.labels)
     assert_same(found.centers, expected.centers)

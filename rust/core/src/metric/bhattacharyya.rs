@@ -19,7 +19,7 @@ pub(super) static DEFINITION: Definition = Definition {
         product: None,
         iteration: None,
         diagonal: Some(DiagonalMeasure {
-            from_dim: 1,
+            from_dim: 3,
             stages: Stages::checked_on_axes::<Fast, Careful>,
             nanoseconds_per_axis: 0.2,
             product: None,

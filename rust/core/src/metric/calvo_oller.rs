@@ -22,7 +22,7 @@ pub(super) static DEFINITION: Definition = Definition {
         product: None,
         iteration: None,
         diagonal: Some(DiagonalMeasure {
-            from_dim: 1,
+            from_dim: 9,
             stages: Stages::whole_on_axes::<Careful>,
             nanoseconds_per_axis: 5.0,
             product: None,

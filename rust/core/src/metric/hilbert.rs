@@ -20,7 +20,7 @@ pub(super) static DEFINITION: Definition = Definition {
         product: None,
         iteration: None,
         diagonal: Some(DiagonalMeasure {
-            from_dim: 1,
+            from_dim: 8,
             stages: Stages::whole_on_axes::<Careful>,
             nanoseconds_per_axis: 2.0,
             product: None,

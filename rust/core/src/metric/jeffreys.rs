@@ -20,7 +20,7 @@ pub(super) static DEFINITION: Definition = Definition {
         product: Some(Embedded::<true>::FACTORS),
         iteration: None,
         diagonal: Some(DiagonalMeasure {
-            from_dim: 1,
+            from_dim: 2,
             stages: Stages::whole_on_axes::<Jeffreys>,
             nanoseconds_per_axis: 0.2,
             product: Some(EmbeddedAxes::<true>::FACTORS),

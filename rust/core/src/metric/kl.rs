@@ -24,7 +24,7 @@ pub(super) static DEFINITION: Definition = Definition {
         product: Some(Embedded::<false>::FACTORS),
         iteration: None,
         diagonal: Some(DiagonalMeasure {
-            from_dim: 1,
+            from_dim: 2,
             stages: Stages::checked_on_axes::<Fast, Careful>,
             nanoseconds_per_axis: 0.2,
             product: Some(EmbeddedAxes::<false>::FACTORS),

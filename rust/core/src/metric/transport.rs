@@ -68,7 +68,7 @@ impl Stage for Transport {
     type Second = Normal;
     type Output = Gradient;
     type Setting = f64;
-    const FIXED_UP_TO: usize = 0;
+    const FIXED_UP_TO: usize = 3;
 
     #[simd]
     fn run<V: Real, D: Dim>(a: In<Normal, V, D>, b: In<Normal, V, D>, _: f64, mut out: Out<Gradient, V, D>) {
@@ -80,9 +80,8 @@ impl Stage for Transport {
         let trusted = roundings.le(AS_CAREFUL) | (roundings.square() * b.trace()).le(allowed);
         let mut unmatched = V::zero();
         if (!trusted).any() {
-            let (mut root, left_out) = facing_carefully(a, b, scale);
-            root.update(|i, j, entry| entry - a.factor()[(i, j)]);
-            change.replace(!trusted, &root);
+            let (root, left_out) = facing_carefully(a.any_size(), b.any_size(), scale);
+            change.update(|i, j, entry| trusted.select(entry, root[(i, j)] - a.factor()[(i, j)]));
             unmatched = trusted.select(unmatched, left_out);
         }
         let same = a.factor().equals(b.factor());

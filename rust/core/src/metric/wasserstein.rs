@@ -21,7 +21,7 @@ pub(super) static DEFINITION: Definition = Definition {
         product: None,
         iteration: None,
         diagonal: Some(DiagonalMeasure {
-            from_dim: 1,
+            from_dim: 2,
             stages: Stages::checked_on_axes::<Fast, Careful>,
             nanoseconds_per_axis: 0.1,
             product: Some(Factors { count: |d| 2 * d + 2, features: Routine::new::<Coordinates>, is_square: true }),
