@@ -63,7 +63,7 @@ def threaded_calls(n):
 def conversions(n):
     g = normals(n, 3)
     splat, embedded = g.to_scale_rotation(), gg.embed(g)
-    factors, variances = np.linalg.cholesky(g.covariances), np.einsum("nii->ni", g.covariances)
+    factors, variances = np.linalg.cholesky(g.covariances), g.variances
     return {
         "`Gaussians`": seconds(gg.Gaussians, g.means, g.covariances),
         "`from_cholesky`": seconds(gg.Gaussians.from_cholesky, g.means, factors),
