@@ -73,8 +73,10 @@ def test_regularized_sets_have_finite_distances(name, metric):
 def test_fisher_rao_is_symmetric_and_between_its_bounds(name):
     a, b = random_pairs(load(name))
     exact, (lower, upper) = gg.distance(a, b), gg.fisher_rao_bounds(a, b)
-    assert_allclose(gg.distance(b, a), exact, rtol=1e-6)
-    assert np.all((lower <= exact * (1 + 1e-6)) & (exact <= upper * (1 + 1e-6)))
+    # Repair leaves some pairs that differ only in their last digits, whose distance is itself a rounding.
+    rounding = 1e-15
+    assert_allclose(gg.distance(b, a), exact, rtol=1e-6, atol=rounding)
+    assert np.all((lower <= exact * (1 + 1e-6) + rounding) & (exact <= upper * (1 + 1e-6) + rounding))
 
 
 @every_set
@@ -93,7 +95,8 @@ def test_midpoints_lie_at_half_the_distance(name):
 @pytest.mark.parametrize("metric", METRICS)
 def test_neighbours_equal_brute_force(name, metric):
     data, queries = sample(load(name), 4000), sample(load(name), 10, seed=1)
-    assert_nearest(gg.nearest(queries, data, 8, metric), gg.cdist(queries, data, metric))
+    ranks = gg.cdist(queries, data, "bhattacharyya") if metric == "hellinger" else None
+    assert_nearest(gg.nearest(queries, data, 8, metric), gg.cdist(queries, data, metric), ranks)
 
 
 def sweep(g, metrics, rng):
