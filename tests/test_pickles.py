@@ -32,6 +32,10 @@ PATHS = {
     "gaussgeo.sklearn.KMeans",
     "gaussgeo.sklearn.KMedoids",
     "gaussgeo.sklearn.KNeighborsClassifier",
+    "gaussgeo.sklearn.NearestCentroid",
+    "gaussgeo.sklearn.Potato",
+    "gaussgeo.sklearn.Recenter",
+    "gaussgeo.sklearn.TangentSpace",
 }
 
 every_file = pytest.mark.parametrize("path", sorted(TESTS.glob("stored/*.pickle")), ids=lambda path: path.stem)
@@ -97,6 +101,8 @@ def new_objects():
         out_of_range.value,
         *(estimator(3, random_state=0).fit(g) for estimator in estimators),
         gg.sklearn.KNeighborsClassifier(3).fit(g, np.arange(12) % 2),
+        gg.sklearn.NearestCentroid().fit(g.covariances, np.arange(12) % 2),
+        *(estimator().fit(g) for estimator in (gg.sklearn.Potato, gg.sklearn.Recenter, gg.sklearn.TangentSpace)),
     ]
 
 

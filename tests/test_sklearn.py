@@ -5,7 +5,7 @@ import pickle
 import gaussgeo as gg
 import numpy as np
 import pytest
-from gaussgeo.sklearn import KCenter, KMeans, KMedoids, KNeighborsClassifier
+from gaussgeo.sklearn import KCenter, KMeans, KMedoids, KNeighborsClassifier, _conventions
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy.special import logsumexp
 from scipy.stats import multivariate_normal
@@ -38,7 +38,9 @@ def test_clusterers(kind):
     assert_allclose(model.score(X), -model.inertia_)
 
 
-@pytest.mark.parametrize(("model", "function"), [(KMeans(4, metric="kl"), gg.kmeans), (KMedoids(4), gg.kmedoids)])
+@pytest.mark.parametrize(
+    ("model", "function"), [(KMeans(4, metric="kl"), gg.kmeans), (KMedoids(4, metric="fisher_rao"), gg.kmedoids)]
+)
 def test_sample_weights(model, function, rng):
     weights = rng.uniform(size=len(X))
     model = clone(model).set_params(random_state=1).fit(X, sample_weight=weights)
@@ -75,8 +77,8 @@ def test_the_default_seed_comes_from_the_global_generator(kind):
 
 @pytest.mark.parametrize(("n_jobs", "workers"), [(None, None), (-1, None), (-2, 7), (-8, 1), (-99, 1), (3, 3)])
 def test_negative_n_jobs_count_back_from_every_core(n_jobs, workers, monkeypatch):
-    monkeypatch.setattr(gg.sklearn, "cpu_count", lambda: 8)
-    assert gg.sklearn._workers(n_jobs) == workers
+    monkeypatch.setattr(_conventions, "cpu_count", lambda: 8)
+    assert _conventions.workers_of(n_jobs) == workers
     model = KMeans(3, n_jobs=n_jobs, random_state=0).fit(X)
     assert_array_equal(model.transform(X).argmin(axis=1), model.predict(X))
     assert KNeighborsClassifier(n_jobs=n_jobs).fit(X, Y).score(X, Y) == 1

@@ -11,7 +11,8 @@ from support import CENTROID_METRICS, CLUSTERINGS, CURVES, METRICS, SYMMETRIC
 DOCUMENTED = (ValueError, TypeError, gg.ConvergenceError)
 DRAWS = 150
 
-SPD = ["riemann", "hilbert", "thompson"]
+RIEMANNIAN = ["riemann", "log_euclidean"]
+SPD = [*RIEMANNIAN, "hilbert", "thompson"]
 CALLS = {
     "Gaussians": lambda x: x.gaussians().is_valid(),
     "Gaussians.regularized": lambda x: x.gaussians().regularized(x.pick([None, x.number(1e-12, 1e-6, 1)])),
@@ -21,6 +22,12 @@ CALLS = {
     ),
     "Gaussians.from_scale_rotation": lambda x: gg.pdist(x.splats(), x.pick(SYMMETRIC)),
     "Gaussians.to_scale_rotation": lambda x: x.pick([x.splats, x.spatial_gaussians])().to_scale_rotation(),
+    "Gaussians.transformed": lambda x: x.gaussians().transformed(x.array(x.k(), x.d), x.number(0, 1e9)),
+    "Gaussians.marginal": lambda x: x.gaussians().marginal(slice(None, None, -2)).is_valid(),
+    "Gaussians.whitened": lambda x: x.gaussians().whitened(x.gaussians()[0]),
+    "Gaussians.from_packed": lambda x: gg.Gaussians.from_packed(
+        0, x.gaussians().to_packed("lower"), "lower"
+    ).is_valid(),
     "concatenate": lambda x: gg.concatenate(x.pair()).is_valid(),
     "embed": lambda x: gg.embed(x.gaussians(), x.number(1, 1e-9, 1e9)),
     "unembed": lambda x: gg.unembed(x.embeddings()),
@@ -36,6 +43,10 @@ CALLS = {
     "spd.is_valid": lambda x: gg.spd.is_valid(x.matrices()),
     "spd.regularized": lambda x: gg.spd.pdist(gg.spd.regularized(x.singular_gaussians().covariances)),
     "spd.pdist": lambda x: gg.spd.pdist(x.matrices(), x.pick(SPD)),
+    "spd.mean": lambda x: gg.spd.mean(x.matrices(), x.pick(RIEMANNIAN), x.weights()),
+    "spd.geodesic": lambda x: gg.spd.geodesic(x.matrices(), x.matrices(), x.times(), x.pick(RIEMANNIAN)),
+    "spd.logm": lambda x: gg.spd.expm(gg.spd.logm(x.matrices())),
+    "spd.powm": lambda x: gg.spd.powm(x.matrices(), x.number(-1, 0, 0.5)),
     "geodesic": lambda x: gg.geodesic(*x.pair(), x.times(), x.pick(CURVES)),
     "geodesic.singular": lambda x: gg.geodesic(
         x.singular_gaussians(), x.singular_gaussians(), x.times(), "wasserstein"
@@ -51,6 +62,11 @@ CALLS = {
         x.gaussians(), x.number(0, 3, 1e9, np.inf)
     ),
     "centroid": lambda x: gg.centroid(x.gaussians(), x.pick(CENTROID_METRICS), weights=x.weights()),
+    "centroid.many": lambda x: gg.centroid(
+        x.gaussians()[np.arange(34).reshape(17, 2) // 3 % x.n], x.pick(CENTROID_METRICS), axis=1
+    ),
+    "median": lambda x: gg.median(x.gaussians(), x.pick(CENTROID_METRICS), weights=x.weights()),
+    "median.singular": lambda x: gg.median(x.singular_gaussians(), "wasserstein", weights=x.weights()),
     "centroid.singular": lambda x: gg.centroid(x.singular_gaussians(), "wasserstein", weights=x.weights()),
     "enclosing_ball": lambda x: gg.enclosing_ball(
         x.gaussians()[:5], x.pick(["fisher_rao", "hilbert"]), tolerance=x.number(0.1, 0.01)

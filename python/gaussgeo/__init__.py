@@ -1,7 +1,8 @@
 """Distances, geodesics, clustering and mixture reduction for multivariate normals."""
 
 from . import _core, spd
-from ._clusters import Clustering, centroid, enclosing_ball, kcenter, kmeans, kmedoids
+from ._averages import centroid, median
+from ._clusters import Clustering, enclosing_ball, kcenter, kmeans, kmedoids
 from ._distances import cdist, distance, fisher_rao_bounds, pdist, simd_level, simd_levels
 from ._errors import ConvergenceError, ConvergenceWarning, InvalidGaussianError, OutOfRangeError
 from ._gaussians import Gaussians, concatenate, embed, unembed
@@ -41,6 +42,7 @@ __all__ = [
     "kmeans",
     "kmedoids",
     "log",
+    "median",
     "mixture_ise",
     "mixture_kl",
     "nearest",

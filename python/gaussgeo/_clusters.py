@@ -1,17 +1,16 @@
-"""Centroids, enclosing balls and clustering."""
+"""Enclosing balls and clustering."""
 
 from dataclasses import dataclass
-from typing import Any, Literal, TypeAlias
+from typing import Any, Literal
 
 from numpy.typing import ArrayLike
 
 from . import _core
 from ._arrays import Floats, HoldsArrays, Indices, Seed, count, doubles, seed
+from ._averages import CentroidMetric
 from ._distances import Metric
 from ._errors import warn_unless
 from ._gaussians import Gaussians, GaussiansLike, as_set
-
-CentroidMetric: TypeAlias = Literal["fisher_rao", "calvo_oller", "kl", "wasserstein"]
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -57,35 +56,6 @@ def _weights(weights: ArrayLike | None) -> Floats | None:
     if array is not None and array.ndim != 1:
         raise ValueError(f"expected weights of shape (n,), not {array.shape}")
     return array
-
-
-def centroid(
-    g: GaussiansLike,
-    metric: CentroidMetric = "fisher_rao",
-    *,
-    weights: ArrayLike | None = None,
-    workers: int | None = None,
-) -> Gaussians:
-    """The Gaussian c that minimises Σ wᵢ·distance(gᵢ, c)², or Σ wᵢ·KL(gᵢ ‖ c) for "kl".
-
-    Parameters
-    ----------
-    g : Gaussians or (means, covariances), shape (n,)
-    metric : "fisher_rao", "calvo_oller", "kl" or "wasserstein"
-    weights : array_like, shape (n,), optional
-        Not negative, and not all zero.
-
-    Returns
-    -------
-    Gaussians, shape ()
-        Under "wasserstein" the Gaussians may be singular, and so may their centroid.
-
-    Examples
-    --------
-    >>> gg.centroid(gg.Gaussians([0], [[[1]], [[16]]])).covariances.round(6)
-    array([[4.]])
-    """
-    return Gaussians._of(*_core.centroid(as_set(g, "g")._packed, metric, _weights(weights), (workers, False)))
 
 
 def enclosing_ball(
@@ -139,6 +109,7 @@ def kmedoids(
     g: GaussiansLike,
     k: int,
     metric: Metric = "fisher_rao",
+    n_init: int = 1,
     *,
     weights: ArrayLike | None = None,
     rng: Seed = None,
@@ -148,14 +119,14 @@ def kmedoids(
     """`k` of the Gaussians that minimise Σ weight·distance to the nearest of them, under any symmetric metric.
 
     Up to 6,000 Gaussians no single swap improves the result (FasterPAM). Beyond, the swaps run on a weighted sample,
-    and each medoid is then improved within its whole cluster.
+    and each medoid is then improved within its whole cluster. The best of `n_init` runs is kept.
 
     Examples
     --------
     >>> gg.kmedoids(gg.Gaussians([[0], [1], [5]], [[1]]), 1, "wasserstein", rng=0).indices
     array([1])
     """
-    arguments = as_set(g, "g")._packed, count(k, "k"), metric, _weights(weights), seed(rng)
+    arguments = as_set(g, "g")._packed, count(k, "k"), metric, _weights(weights), (seed(rng), count(n_init, "n_init"))
     result = _clustering(_core.kmedoids(*arguments, (workers, progress)))
     warn_unless(result.converged, "kmedoids")
     return result
@@ -165,6 +136,7 @@ def kmeans(
     g: GaussiansLike,
     k: int,
     metric: CentroidMetric = "fisher_rao",
+    n_init: int = 1,
     *,
     weights: ArrayLike | None = None,
     rng: Seed = None,
@@ -176,6 +148,7 @@ def kmeans(
     """Lloyd's iteration from k-means++ seeds, with the `centroid` of the metric.
 
     The cost is Σ weight·distance², or Σ weight·KL(g ‖ centre). A cluster that empties takes the costliest Gaussian.
+    The best of `n_init` runs is kept.
 
     It has converged once the centres have moved to the centroids of their clusters, and that changed no label, or
     lowered the cost by at most `tol` times itself. If `max_iter` iterations come first, it warns.
@@ -185,7 +158,7 @@ def kmeans(
     >>> gg.kmeans(gg.Gaussians([[0], [1], [100], [101]], [[1]]), 2, "wasserstein", rng=0)
     Clustering(k=2, n=4, cost=1)
     """
-    arguments = as_set(g, "g")._packed, count(k, "k"), metric, _weights(weights), seed(rng)
+    arguments = as_set(g, "g")._packed, count(k, "k"), metric, _weights(weights), (seed(rng), count(n_init, "n_init"))
     result = _clustering(_core.kmeans(*arguments, count(max_iter, "max_iter"), tol, (workers, progress)))
     warn_unless(result.converged, "kmeans", "; raise max_iter or tol")
     return result

@@ -16,6 +16,8 @@ _Run: TypeAlias = tuple[int | None, bool]
 _Weighted: TypeAlias = tuple[Floats, _Packed]
 # The method, its metric, and whether to refine.
 _How: TypeAlias = tuple[str, str | None, bool]
+# The group of each item, the shape that the groups make, and the weights.
+_Grouping: TypeAlias = tuple[NDArray[np.uintp], Sequence[int], Floats | None]
 _Reduced: TypeAlias = tuple[Floats, _Packed, Indices, bool]
 _Clustering: TypeAlias = tuple[_Packed, Indices, Floats, float, Indices | None, int, bool]
 _FloatOrFloats: TypeAlias = Any
@@ -25,9 +27,9 @@ __all__ = [
     "VERSION",
     "NeighborIndex",
     "average_by_label",
+    "averages",
     "cdist",
     "cdist_gradient",
-    "centroid",
     "concatenate",
     "convert_ranks",
     "cut",
@@ -37,8 +39,10 @@ __all__ = [
     "enclosing_ball",
     "exp",
     "fisher_rao_bounds",
+    "from_packed",
     "from_samples",
     "from_scale_rotation",
+    "from_tangent_features",
     "geodesic",
     "is_valid",
     "jeffreys_length",
@@ -46,6 +50,7 @@ __all__ = [
     "kmeans",
     "kmedoids",
     "log",
+    "marginal",
     "merge_tree",
     "mixture_check",
     "mixture_ise",
@@ -54,7 +59,9 @@ __all__ = [
     "mixture_sample",
     "nearest",
     "norm",
+    "paired_geodesic",
     "pdist",
+    "potato",
     "quantize",
     "ranked_by",
     "regularized",
@@ -63,14 +70,28 @@ __all__ = [
     "simplify",
     "spd_cdist",
     "spd_distance",
+    "spd_expm",
+    "spd_from_gaussians",
+    "spd_from_tangent_features",
+    "spd_geodesic",
     "spd_is_valid",
+    "spd_logm",
+    "spd_means",
     "spd_pdist",
+    "spd_powm",
     "spd_regularized",
+    "spd_tangent_features",
+    "spd_to_gaussians",
     "square_distances",
+    "tangent_features",
     "to_form",
+    "to_packed",
     "to_scale_rotation",
+    "transformed",
     "unembed",
     "variances",
+    "whitened",
+    "z_scores",
 ]
 
 VERSION: str
@@ -90,6 +111,31 @@ def unembed(matrices: _Rounded) -> _Packed: ...
 def from_samples(groups: _Groups, ddof: float, shrinkage: float | None, run: _Run) -> _Packed: ...
 def from_scale_rotation(scales: Floats, quaternions: Floats, scalar_first: bool) -> Floats: ...
 def to_scale_rotation(batch: _Packed, scalar_first: bool) -> tuple[Floats, Floats]: ...
+def from_packed(dim: int, values: Floats, order: str) -> Floats: ...
+def to_packed(batch: _Packed, order: str) -> Floats: ...
+def transformed(batch: _Packed, matrix: Floats, shift: Floats, run: _Run) -> _Packed: ...
+def whitened(batch: _Packed, reference: _Packed, run: _Run) -> _Packed: ...
+def marginal(batch: _Packed, coordinates: Sequence[int], run: _Run) -> _Packed: ...
+
+# Plain matrices
+def spd_logm(p: _Rounded, run: _Run) -> Floats: ...
+def spd_expm(s: _Rounded, run: _Run) -> Floats: ...
+def spd_powm(p: _Rounded, exponent: float, run: _Run) -> Floats: ...
+def spd_geodesic(p: _Rounded, q: _Rounded, t: Floats, metric: str, paired: bool, run: _Run) -> Floats: ...
+def spd_means(p: _Rounded, metric: str, groups: _Grouping, run: _Run) -> Floats: ...
+def spd_tangent_features(reference: _Rounded, p: _Rounded, metric: str, run: _Run) -> Floats: ...
+def spd_from_tangent_features(reference: _Rounded, rows: Floats, metric: str, run: _Run) -> Floats: ...
+def spd_to_gaussians(p: _Rounded, metric: str, run: _Run) -> tuple[_Packed, str, float]: ...
+def spd_from_gaussians(size: int, g: _Packed, metric: str, run: _Run) -> Floats: ...
+
+# Averages
+def averages(g: _Packed, metric: str, median: bool, groups: _Grouping, run: _Run) -> _Packed: ...
+def tangent_features(reference: _Packed, g: _Packed, metric: str, run: _Run) -> Floats: ...
+def from_tangent_features(reference: _Packed, rows: Floats, metric: str, run: _Run) -> _Packed: ...
+def potato(
+    g: _Packed, metric: str, weights: Floats | None, threshold: float, run: _Run
+) -> tuple[_Packed, float, float]: ...
+def z_scores(distances: Floats, mean: float, deviation: float) -> Floats: ...
 
 # Distances
 def distance(a: _Packed, b: _Packed, metric: str, out: Floats | None, run: _Run) -> _FloatOrFloats: ...
@@ -111,6 +157,7 @@ def spd_pdist(p: _Rounded, metric: str, out: Floats | None, run: _Run) -> Floats
 
 # Geodesics
 def geodesic(a: _Packed, b: _Packed, t: Floats, curve: str, run: _Run) -> _Packed: ...
+def paired_geodesic(a: _Packed, b: _Packed, t: Floats, curve: str, run: _Run) -> _Packed: ...
 def jeffreys_length(a: _Packed, b: _Packed, steps: int, curve: str, run: _Run) -> _FloatOrFloats: ...
 def log(a: _Packed, b: _Packed, run: _Run) -> tuple[Floats, Floats]: ...
 def exp(a: _Packed, v: _Packed, t: Floats, run: _Run) -> _Packed: ...
@@ -128,12 +175,20 @@ class NeighborIndex:
     def query_radius(self, queries: _Packed, radius: float, run: _Run) -> tuple[Floats, Indices, Indices]: ...
 
 # Clusters
-def centroid(g: _Packed, metric: str, weights: Floats | None, run: _Run) -> _Packed: ...
 def enclosing_ball(g: _Packed, metric: str, tolerance: float, run: _Run) -> tuple[_Packed, float]: ...
 def kcenter(g: _Packed, k: int, metric: str, seed: int, run: _Run) -> _Clustering: ...
-def kmedoids(g: _Packed, k: int, metric: str, weights: Floats | None, seed: int, run: _Run) -> _Clustering: ...
+def kmedoids(
+    g: _Packed, k: int, metric: str, weights: Floats | None, starts: tuple[int, int], run: _Run
+) -> _Clustering: ...
 def kmeans(
-    g: _Packed, k: int, metric: str, weights: Floats | None, seed: int, max_iter: int, tol: float, run: _Run
+    g: _Packed,
+    k: int,
+    metric: str,
+    weights: Floats | None,
+    starts: tuple[int, int],
+    max_iter: int,
+    tol: float,
+    run: _Run,
 ) -> _Clustering: ...
 
 # Mixtures

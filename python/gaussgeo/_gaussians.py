@@ -1,5 +1,6 @@
 """Batches of Gaussians."""
 
+import math
 from collections.abc import Iterable, Iterator
 from typing import Any, Literal, Self, TypeAlias
 
@@ -7,12 +8,13 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from . import _core
-from ._arrays import Floats, HoldsArrays, common_shape, doubles, rounded, square_matrices
+from ._arrays import Floats, HoldsArrays, common_shape, doubles, indices, rounded, square_matrices
 from ._samples import Samples, groups_of
 
 # Means, matrices, the form of the matrices, and the type that they came in.
 Packed: TypeAlias = tuple[Floats, Floats, str, str]
 GaussiansLike: TypeAlias = "Gaussians | tuple[ArrayLike, ArrayLike]"
+PackedOrder: TypeAlias = Literal["upper", "lower", "diagonal_first"]
 
 _MATRIX_NAMES = {"covariance": "covariances", "precision": "precisions", "cholesky": "factors", "root": "factors"}
 
@@ -34,7 +36,8 @@ class Gaussians(HoldsArrays):
 
     Parameters
     ----------
-    means : array_like, shape (..., d)
+    means : array_like, shape (..., d), or a number
+        A number is every coordinate of every mean, so ``Gaussians(0, covariances)`` holds plain matrices.
     covariances : array_like, shape (..., d, d)
         The leading axes broadcast against those of `means`, so one (d, d) matrix is a tied covariance.
 
@@ -62,6 +65,8 @@ class Gaussians(HoldsArrays):
         else:
             name, item = _MATRIX_NAMES[form], "d, d"
             matrices, given_rounding = square_matrices(matrices, name)
+        if means.ndim == 0:
+            means = np.full(matrices.shape[-1:], means)
         if means.shape[-1:] != matrices.shape[-1:] or means.shape[-1:] in [(), (0,)]:
             given = f"{means.shape} and {matrices.shape}"
             raise ValueError(f"expected means (..., d) and {name} (..., {item}) with d >= 1, not {given}")
@@ -117,6 +122,31 @@ class Gaussians(HoldsArrays):
         array(True)
         """
         return cls._of(means, factors, "cholesky")
+
+    @classmethod
+    def from_packed(cls, means: ArrayLike, values: ArrayLike, order: PackedOrder) -> Self:
+        """Gaussians from the entries of their covariances, of shape (..., d(d + 1)/2), as files of tensors hold them.
+
+        Parameters
+        ----------
+        order : str
+            There is no default, as a wrong guess would be a silent misread.
+
+            - "upper": xx xy xz yy yz zz, as in FSL
+            - "lower": xx xy yy xz yz zz, as in DIPY and ANTs
+            - "diagonal_first": xx yy zz xy xz yz, as in MRtrix
+
+        Examples
+        --------
+        >>> gg.Gaussians.from_packed(0, [4, 9, 1], "diagonal_first").covariances
+        array([[4., 1.],
+               [1., 9.]])
+        """
+        values, rounding = rounded(values, "values")
+        d = math.isqrt(2 * values.shape[-1]) if values.ndim else 0
+        if d == 0 or values.shape[-1] != d * (d + 1) // 2:
+            raise ValueError(f"expected values of shape (..., d(d + 1)/2), such as (..., 6), not {values.shape}")
+        return cls._of(means, _core.from_packed(d, values, order), "covariance", rounding)
 
     @classmethod
     def from_scale_rotation(
@@ -292,6 +322,69 @@ class Gaussians(HoldsArrays):
                [0., 1.]])
         """
         return self._of(*_core.regularized(self._packed, amount, (workers, False)))
+
+    def transformed(self, matrix: ArrayLike, shift: ArrayLike = 0, *, workers: int | None = None) -> Self:
+        """The Gaussians of Ax + b. They may be singular. Factors stay factors, and under one A a tied batch stays tied.
+
+        Parameters
+        ----------
+        matrix : array_like, shape (..., k, d)
+        shift : array_like, shape (..., k), or a number
+            The leading axes of both broadcast against the batch.
+
+        Examples
+        --------
+        >>> total = gg.Gaussians.from_diagonal([1, 2], [3, 4]).transformed([[1, 1]], 10)
+        >>> total.means, total.covariances
+        (array([13.]), array([[7.]]))
+        """
+        matrix, shift = doubles(matrix, "matrix"), doubles(shift, "shift")
+        if matrix.ndim < 2 or matrix.shape[-1] != self.dim:
+            raise ValueError(f"expected a matrix of shape (..., k, {self.dim}), not {matrix.shape}")
+        if shift.ndim == 0:
+            shift = np.full(matrix.shape[-2], shift)
+        if shift.shape[-1] != matrix.shape[-2]:
+            raise ValueError(f"expected a shift of shape (..., {matrix.shape[-2]}), not {shift.shape}")
+        common_shape(gaussians=self._shape, matrix=matrix.shape[:-2], shift=shift.shape[:-1])
+        return self._of(*_core.transformed(self._packed, matrix, shift, (workers, False)))
+
+    def marginal(self, coordinates: ArrayLike, *, workers: int | None = None) -> Self:
+        """The Gaussians of some coordinates, in the order given: indices, a slice or a mask, as NumPy takes them.
+
+        Examples
+        --------
+        >>> gg.Gaussians.from_diagonal([1, 2, 3], [4, 5, 6]).marginal([-1, 0]).variances
+        array([6., 4.])
+        """
+        is_index = isinstance(coordinates, slice) or np.asarray(coordinates).dtype == bool
+        index: Any = coordinates if is_index else indices(coordinates, "coordinates")
+        try:
+            chosen = np.arange(self.dim)[np.asarray(index) if isinstance(index, tuple) else index]
+        except IndexError as error:
+            raise ValueError(f"expected coordinates of Gaussians of dimension {self.dim}: {error}") from None
+        return self._of(*_core.marginal(self._packed, chosen.ravel().tolist(), (workers, False)))
+
+    def whitened(self, reference: "GaussiansLike", *, workers: int | None = None) -> Self:
+        """The images under x → Σ^(−½)(x − μ), which takes the `reference` N(μ, Σ) to N(0, I), broadcasting.
+
+        The root is the symmetric one. Every distance but "wasserstein" stays as it is.
+
+        Examples
+        --------
+        >>> gg.Gaussians([5], [[36]]).whitened(gg.Gaussians([1], [[4]])).covariances
+        array([[9.]])
+        """
+        return self._of(*_core.whitened(self._packed, as_gaussians(reference, "reference")._packed, (workers, False)))
+
+    def to_packed(self, order: PackedOrder) -> Floats:
+        """The entries of the covariances, of shape ``shape + (d(d + 1)/2,)``. See `from_packed`.
+
+        Examples
+        --------
+        >>> gg.Gaussians(0, [[4, 1], [1, 9]]).to_packed("upper")
+        array([4., 1., 9.])
+        """
+        return _core.to_packed(self._packed, order)
 
     def to_scale_rotation(self, *, scalar_first: bool = True) -> tuple[Floats, Floats]:
         """The scales (..., 3), longest first, and the unit quaternions (..., 4) of three-dimensional Gaussians.

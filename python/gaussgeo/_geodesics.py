@@ -1,11 +1,12 @@
 """Curves between Gaussians, and velocities along them."""
 
-from typing import Literal, NamedTuple, TypeAlias
+from typing import Any, Literal, NamedTuple, TypeAlias
 
+import numpy as np
 from numpy.typing import ArrayLike
 
 from . import _core
-from ._arrays import Floats, count, doubles
+from ._arrays import Floats, common_shape, count, doubles
 from ._distances import FloatOrFloats
 from ._gaussians import Gaussians, GaussiansLike, Packed, as_gaussians
 
@@ -14,6 +15,8 @@ Curve: TypeAlias = Literal["fisher_rao", "hilbert", "calvo_oller", "wasserstein"
 
 class Tangent(NamedTuple):
     """Velocities (μ′, Σ′) at some Gaussians. Any (mean, covariance) pair of arrays may stand for one.
+
+    It is a vector: it adds, subtracts, and scales by a number or by an array of the batch's shape.
 
     Attributes
     ----------
@@ -24,6 +27,42 @@ class Tangent(NamedTuple):
 
     mean: Floats
     covariance: Floats
+
+    # NumPy then leaves `array * tangent` to `__rmul__`.
+    __array_ufunc__ = None  # type: ignore[misc]
+
+    def __add__(self, other: Any) -> "Tangent":
+        # `sum` starts from 0.
+        if isinstance(other, int) and other == 0:
+            return self
+        if not isinstance(other, tuple) or len(other) != 2:
+            raise TypeError(f"expected a Tangent to add to a Tangent, not {type(other).__name__}")
+        v, w = Gaussians(*self), Gaussians(*other)
+        if v.dim != w.dim:
+            raise ValueError(f"expected Tangents of one dimension, not of {v.dim} and {w.dim}")
+        return Tangent(v.means + w.means, v.covariances + w.covariances)
+
+    def __mul__(self, factor: Any) -> "Tangent":
+        v, factors = Gaussians(*self), doubles(factor, "the factor of a Tangent")[..., None]
+        return Tangent(v.means * factors, v.covariances * factors[..., None])
+
+    def __radd__(self, other: Any) -> "Tangent":
+        return self + other
+
+    def __rmul__(self, factor: Any) -> "Tangent":
+        return self * factor
+
+    def __truediv__(self, divisor: Any) -> "Tangent":
+        return self * (1 / doubles(divisor, "the divisor of a Tangent"))
+
+    def __neg__(self) -> "Tangent":
+        return self * -1
+
+    def __sub__(self, other: Any) -> "Tangent":
+        return -(-self + other)
+
+    def __rsub__(self, other: Any) -> "Tangent":
+        return -self + other
 
     def __repr__(self) -> str:
         try:
@@ -39,11 +78,17 @@ def _velocities(v: tuple[ArrayLike, ArrayLike]) -> Packed:
     return Gaussians(*v)._packed
 
 
+def time_of_each_pair(t: ArrayLike, **ends: tuple[int, ...]) -> Floats:
+    times = doubles(t, "t")
+    return doubles(np.broadcast_to(times, common_shape(**ends, t=times.shape)), "t")
+
+
 def geodesic(
     a: GaussiansLike,
     b: GaussiansLike,
     t: ArrayLike,
     curve: Curve = "fisher_rao",
+    paired: bool = False,
     *,
     workers: int | None = None,
     progress: bool = False,
@@ -64,10 +109,12 @@ def geodesic(
         - "mixture": μ₀ + tδ, (1 − t)Σ₀ + tΣ₁ + t(1 − t)δδᵀ
         - "exponential": linear in (Σ⁻¹μ, Σ⁻¹)
         - "linear": linear in (μ, Σ)
+    paired : bool
+        Whether `t` broadcasts against the pairs, so that each has its own. Otherwise every pair takes every `t`.
 
     Returns
     -------
-    Gaussians of shape ``t.shape + batch shape``
+    Gaussians of shape ``t.shape + batch shape``, or if `paired`, of the broadcast shape
 
     Raises
     ------
@@ -80,8 +127,10 @@ def geodesic(
     >>> gg.geodesic(a, b, [0, 0.5, 1]).covariances.ravel()
     array([ 1.,  4., 16.])
     """
-    ends = as_gaussians(a, "a")._packed, as_gaussians(b, "b")._packed
-    return Gaussians._of(*_core.geodesic(*ends, doubles(t, "t"), curve, (workers, progress)))
+    a, b = as_gaussians(a, "a"), as_gaussians(b, "b")
+    times = time_of_each_pair(t, a=a.shape, b=b.shape) if paired else doubles(t, "t")
+    follow = _core.paired_geodesic if paired else _core.geodesic
+    return Gaussians._of(*follow(a._packed, b._packed, times, curve, (workers, progress)))
 
 
 def jeffreys_length(

@@ -1,7 +1,7 @@
-"""Plain symmetric positive definite matrices: distances, validity and repair.
+"""Plain symmetric positive definite matrices: distances, means, geodesics, functions, validity and repair.
 
 With λ the eigenvalues of P⁻¹Q, "riemann" is √(Σ log²λ), "hilbert" is log(λmax/λmin) and "thompson" is max |log λ|.
-The keywords are those of `gaussgeo.distance`.
+"log_euclidean" is the Frobenius norm of log P − log Q. The keywords are those of `gaussgeo.distance`.
 """
 
 from typing import Literal, TypeAlias
@@ -10,12 +10,15 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from . import _core
-from ._arrays import Floats, Rounded, square_matrices
+from ._arrays import Floats, Rounded, doubles, square_matrices
+from ._averages import Axis, grouping
 from ._distances import FloatOrFloats, squared_if
+from ._geodesics import time_of_each_pair
 
-__all__ = ["cdist", "distance", "is_valid", "pdist", "regularized"]
+__all__ = ["cdist", "distance", "expm", "geodesic", "is_valid", "logm", "mean", "pdist", "powm", "regularized"]
 
-Metric: TypeAlias = Literal["riemann", "hilbert", "thompson"]
+Metric: TypeAlias = Literal["riemann", "hilbert", "thompson", "log_euclidean"]
+RiemannianMetric: TypeAlias = Literal["riemann", "log_euclidean"]
 
 
 def _stack(matrices: ArrayLike, name: str) -> Rounded:
@@ -85,6 +88,86 @@ def pdist(
     """
     values = _core.spd_pdist(_stack(p, "p"), metric, out, (workers, progress))
     return squared_if(squared, values)
+
+
+def mean(
+    p: ArrayLike,
+    metric: RiemannianMetric = "riemann",
+    weights: ArrayLike | None = None,
+    axis: Axis = None,
+    groups: ArrayLike | None = None,
+    *,
+    workers: int | None = None,
+    progress: bool = False,
+) -> Floats:
+    """The matrix that minimises Σ wᵢ·distance² to those of `p` (..., d, d). The keywords are `gaussgeo.centroid`'s.
+
+    An `axis` counts only the leading axes, so −1 is the last of those.
+
+    Examples
+    --------
+    >>> gg.spd.mean([np.diag([1, 9]), np.diag([16, 1])]).round(6)
+    array([[4., 0.],
+           [0., 3.]])
+    """
+    matrices = square_matrices(p, "p")
+    arranged = grouping(matrices[0].shape[:-2], weights, axis, groups)
+    return _core.spd_means(matrices, metric, arranged, (workers, progress))
+
+
+def geodesic(
+    p: ArrayLike,
+    q: ArrayLike,
+    t: ArrayLike,
+    metric: RiemannianMetric = "riemann",
+    paired: bool = False,
+    *,
+    workers: int | None = None,
+    progress: bool = False,
+) -> Floats:
+    """The matrices at `t` on the geodesics from `p` to `q`, with shapes as in `gaussgeo.geodesic`.
+
+    Examples
+    --------
+    >>> gg.spd.geodesic([[1]], [[16]], [0.5, 2]).ravel().round(6)
+    array([  4., 256.])
+    """
+    start, end = square_matrices(p, "p"), square_matrices(q, "q")
+    times = time_of_each_pair(t, p=start[0].shape[:-2], q=end[0].shape[:-2]) if paired else doubles(t, "t")
+    return _core.spd_geodesic(start, end, times, metric, bool(paired), (workers, progress))
+
+
+def logm(p: ArrayLike, *, workers: int | None = None, progress: bool = False) -> Floats:
+    """The symmetric logarithm of each matrix of `p` (..., d, d).
+
+    Examples
+    --------
+    >>> np.diag(gg.spd.logm(np.diag([np.e, np.e**-2]))).round(12)
+    array([ 1., -2.])
+    """
+    return _core.spd_logm(square_matrices(p, "p"), (workers, progress))
+
+
+def expm(s: ArrayLike, *, workers: int | None = None, progress: bool = False) -> Floats:
+    """The exponential of each symmetric matrix of `s` (..., d, d), which may have any sign.
+
+    Examples
+    --------
+    >>> np.diag(gg.spd.expm(np.zeros((2, 2))))
+    array([1., 1.])
+    """
+    return _core.spd_expm(square_matrices(s, "s"), (workers, progress))
+
+
+def powm(p: ArrayLike, exponent: float, *, workers: int | None = None, progress: bool = False) -> Floats:
+    """Each matrix of `p` (..., d, d) to a real power. For a positive one they may be singular.
+
+    Examples
+    --------
+    >>> np.diag(gg.spd.powm(np.diag([4, 25]), -0.5)).round(12)
+    array([0.5, 0.2])
+    """
+    return _core.spd_powm(square_matrices(p, "p"), exponent, (workers, progress))
 
 
 def is_valid(p: ArrayLike, *, workers: int | None = None) -> NDArray[np.bool_]:

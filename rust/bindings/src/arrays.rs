@@ -136,13 +136,17 @@ pub fn array_or_float<'py>(py: Python<'py>, values: Vec<f64>, shape: &[usize]) -
     if shape.is_empty() { Ok(values[0].into_pyobject(py)?.into_any()) } else { array(py, values, &[shape]) }
 }
 
+/// An item that all share stays shared.
 pub fn packed<'py>(py: Python<'py>, gaussians: Gaussians, shape: &[usize]) -> PyResult<Packed<'py>> {
     let (d, form) = (gaussians.dim(), gaussians.form());
     let rounding = gaussians.rounding();
+    let (len, item) = (gaussians.len(), &[d, d][..form.matrix_axes()]);
     let (means, matrices) = gaussians.into_parts();
+    let own_shape = |values: &[f64], size: usize| if values.len() == len * size { shape } else { &[] };
+    let (mean_shape, matrix_shape) = (own_shape(&means, d), own_shape(&matrices, item.iter().product()));
     Ok((
-        array(py, means, &[shape, &[d]])?,
-        array(py, matrices, &[shape, &[d, d][..form.matrix_axes()]])?,
+        array(py, means, &[mean_shape, &[d]])?,
+        array(py, matrices, &[matrix_shape, item])?,
         form.name(),
         rounding.name(),
     ))

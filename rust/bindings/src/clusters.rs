@@ -1,6 +1,6 @@
-//! Centroids, balls and clustering.
+//! Balls and clustering.
 
-use gaussgeo::{BallOptions, CentroidOptions, Clustering, Gaussians, KCenterOptions, KMeansOptions, KMedoidsOptions};
+use gaussgeo::{BallOptions, Clustering, Gaussians, KCenterOptions, KMeansOptions, KMedoidsOptions};
 use pyo3::prelude::*;
 
 use crate::arrays::{Array, Batch, Doubles, Packed, array, indices, packed};
@@ -8,6 +8,9 @@ use crate::call::{Run, parse};
 
 /// The fields of `gaussgeo.Clustering`.
 type Fields<'py> = (Packed<'py>, Array<'py>, Array<'py>, f64, Option<Array<'py>>, usize, bool);
+
+/// The seed, and the number of runs.
+type Starts = (u64, usize);
 
 fn fields(py: Python<'_>, clustering: Clustering) -> PyResult<Fields<'_>> {
     let Clustering { centers, labels, distances, cost, indices: chosen, iterations, converged, .. } = clustering;
@@ -22,20 +25,6 @@ fn fields(py: Python<'_>, clustering: Clustering) -> PyResult<Fields<'_>> {
         iterations,
         converged,
     ))
-}
-
-#[pyfunction]
-pub fn centroid<'py>(
-    py: Python<'py>,
-    g: Batch,
-    metric: &str,
-    weights: Option<Doubles>,
-    run: Run,
-) -> PyResult<Packed<'py>> {
-    let (g, metric, weights) = (g.view()?, parse(metric)?, weights.as_ref().map(Doubles::values));
-    let options = CentroidOptions::default().weights(weights);
-    let center = run.call(py, |runtime| gaussgeo::centroid(&g, metric, options, runtime))?;
-    packed(py, Gaussians::clone(&center), &[])
 }
 
 #[pyfunction]
@@ -66,11 +55,11 @@ pub fn kmedoids<'py>(
     k: usize,
     metric: &str,
     weights: Option<Doubles>,
-    seed: u64,
+    starts: Starts,
     run: Run,
 ) -> PyResult<Fields<'py>> {
     let (g, metric, weights) = (g.view()?, parse(metric)?, weights.as_ref().map(Doubles::values));
-    let options = KMedoidsOptions::default().weights(weights).seed(seed);
+    let options = KMedoidsOptions::default().weights(weights).seed(starts.0).n_init(starts.1);
     fields(py, run.call(py, |runtime| gaussgeo::kmedoids(&g, k, metric, options, runtime))?)
 }
 
@@ -82,12 +71,12 @@ pub fn kmeans<'py>(
     k: usize,
     metric: &str,
     weights: Option<Doubles>,
-    seed: u64,
+    starts: Starts,
     max_iter: usize,
     tol: f64,
     run: Run,
 ) -> PyResult<Fields<'py>> {
     let (g, metric, weights) = (g.view()?, parse(metric)?, weights.as_ref().map(Doubles::values));
-    let options = KMeansOptions::default().weights(weights).seed(seed).max_iter(max_iter).tol(tol);
+    let options = KMeansOptions::default().weights(weights).seed(starts.0).n_init(starts.1).max_iter(max_iter).tol(tol);
     fields(py, run.call(py, |runtime| gaussgeo::kmeans(&g, k, metric, options, runtime))?)
 }

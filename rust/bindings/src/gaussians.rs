@@ -1,11 +1,11 @@
 //! Making, checking and converting batches.
 
-use gaussgeo::{Gaussians, QuaternionOrder, Runtime, SampleOptions, Shrinkage, SimdLevel, spd};
+use gaussgeo::{AffineMaps, Gaussians, QuaternionOrder, Runtime, SampleOptions, Shrinkage, SimdLevel, spd};
 use pyo3::exceptions::PyMemoryError;
 use pyo3::prelude::*;
 use pyo3::types::PyList;
 
-use crate::arrays::{Array, Batch, Doubles, Packed, Rounded, array, packed};
+use crate::arrays::{Array, Batch, Doubles, Packed, Rounded, array, broadcast, packed};
 use crate::call::{Run, parse, raise};
 
 #[pyfunction]
@@ -42,13 +42,6 @@ pub fn regularized<'py>(py: Python<'py>, batch: Batch, amount: Option<f64>, run:
 pub fn spd_is_valid<'py>(py: Python<'py>, p: Rounded, run: Run) -> PyResult<Array<'py>> {
     let matrices = p.matrices()?;
     array(py, run.call(py, |runtime| spd::is_valid(&matrices, runtime))?, &[p.shape()])
-}
-
-#[pyfunction]
-pub fn spd_regularized<'py>(py: Python<'py>, p: Rounded, amount: Option<f64>, run: Run) -> PyResult<Array<'py>> {
-    let matrices = p.matrices()?;
-    let repair = |runtime: &Runtime| spd::regularized(&matrices, amount, runtime);
-    array(py, run.call_shaped(py, p.shape(), &[("p", p.shape())], repair)?, &[p.array.shape()])
 }
 
 #[pyfunction]
@@ -148,4 +141,47 @@ pub fn to_scale_rotation<'py>(py: Python<'py>, batch: Batch, scalar_first: bool)
     let (scales, quaternions) =
         on(py, &batch, Run::default(), |splats, runtime| splats.to_scale_rotation(order(scalar_first), runtime))?;
     Ok((array(py, scales, &[&batch.shape, &[3]])?, array(py, quaternions, &[&batch.shape, &[4]])?))
+}
+
+#[pyfunction]
+pub fn from_packed<'py>(py: Python<'py>, dim: usize, values: Doubles, order: &str) -> PyResult<Array<'py>> {
+    let (entries, order) = (values.values(), parse(order)?);
+    let gaussians = Run::default().call(py, |_| Gaussians::from_packed(dim, vec![0.0; dim], entries, order))?;
+    array(py, gaussians.into_parts().1, &[values.batch_shape(1), &[dim; 2]])
+}
+
+#[pyfunction]
+pub fn to_packed<'py>(py: Python<'py>, batch: Batch, order: &str) -> PyResult<Array<'py>> {
+    let (d, order) = (batch.means.dim(), parse(order)?);
+    let values = on(py, &batch, Run::default(), |gaussians, runtime| gaussians.to_packed(order, runtime))?;
+    array(py, values, &[&batch.shape, &[d * (d + 1) / 2]])
+}
+
+#[pyfunction]
+pub fn transformed<'py>(
+    py: Python<'py>,
+    batch: Batch,
+    matrix: Doubles,
+    shift: Doubles,
+    run: Run,
+) -> PyResult<Packed<'py>> {
+    let shape = broadcast(&broadcast(&batch.shape, matrix.batch_shape(2))?, shift.batch_shape(1))?;
+    let (matrices, shifts) = ((matrix.values(), matrix.batch_shape(2)), (shift.values(), shift.batch_shape(1)));
+    let maps = AffineMaps::broadcast((shift.dim(), matrix.dim()), matrices, shifts, &shape).map_err(raise)?;
+    let gaussians = batch.view_as(&shape)?;
+    let work = |runtime: &Runtime| gaussians.transformed(&maps, runtime);
+    packed(py, run.call_shaped(py, &shape, &[("gaussians", &batch.shape)], work)?, &shape)
+}
+
+#[pyfunction]
+pub fn whitened<'py>(py: Python<'py>, batch: Batch, reference: Batch, run: Run) -> PyResult<Packed<'py>> {
+    let shape = broadcast(&batch.shape, &reference.shape)?;
+    let (gaussians, origins) = (batch.view_as(&shape)?, reference.view_as(&shape)?);
+    let own_shapes = [("gaussians", &batch.shape[..]), ("reference", &reference.shape[..])];
+    packed(py, run.call_shaped(py, &shape, &own_shapes, |runtime| gaussians.whitened(&origins, runtime))?, &shape)
+}
+
+#[pyfunction]
+pub fn marginal<'py>(py: Python<'py>, batch: Batch, coordinates: Vec<usize>, run: Run) -> PyResult<Packed<'py>> {
+    packed(py, on(py, &batch, run, |gaussians, runtime| gaussians.marginal(&coordinates, runtime))?, &batch.shape)
 }

@@ -14,6 +14,20 @@ pub fn geodesic<'py>(py: Python<'py>, a: Batch, b: Batch, t: Doubles, curve: &st
     packed(py, points, &[t.shape(), &pairs.shape].concat())
 }
 
+/// `t` has the shape of the result.
+#[pyfunction]
+pub fn paired_geodesic<'py>(
+    py: Python<'py>,
+    a: Batch,
+    b: Batch,
+    t: Doubles,
+    curve: &str,
+    run: Run,
+) -> PyResult<Packed<'py>> {
+    let (pairs, times, curve) = (Pairs::spread(&a, &b, t.shape().to_vec())?, t.values(), parse(curve)?);
+    packed(py, pairs.call(py, run, |a, b, runtime| gaussgeo::paired_geodesic(a, b, times, curve, runtime))?, t.shape())
+}
+
 #[pyfunction]
 pub fn jeffreys_length<'py>(
     py: Python<'py>,

@@ -1,11 +1,13 @@
 #![doc = include_str!("../README.md")]
 
+mod affine;
 mod batch;
 mod centroid;
 mod cluster;
 mod convert;
 mod cover;
 mod error;
+mod features;
 mod gaussians;
 mod geodesic;
 mod gradient;
@@ -18,24 +20,28 @@ mod mixture;
 mod moments;
 mod neighbors;
 mod options;
+mod potato;
 mod prepared;
 mod quantile;
 mod runtime;
+mod secants;
 mod simd;
 mod single;
 pub mod spd;
+mod spectral;
 mod stage;
 mod weights;
 
 pub use batch::{
     cdist, cdist_into, condensed_len, distance, distance_into, fisher_rao_bounds, pdist, pdist_into, square_distances,
 };
-pub use centroid::{Ball, BallOptions, CentroidOptions, centroid, enclosing_ball};
+pub use centroid::{Ball, BallOptions, CentroidOptions, centroid, centroids, enclosing_ball, median, medians};
 pub use cluster::{Clustering, KCenterOptions, KMeansOptions, KMedoidsOptions, kcenter, kmeans, kmedoids};
-pub use convert::{QuaternionOrder, SampleOptions, Shrinkage, embed, unembed};
+pub use convert::{PackedOrder, QuaternionOrder, SampleOptions, Shrinkage, embed, unembed};
 pub use error::{Defect, Error, Result};
-pub use gaussians::{Form, Gaussians, Rounding, broadcast_shapes};
-pub use geodesic::{Curve, Tangents, exp, geodesic, jeffreys_length, log, norm};
+pub use features::{from_tangent_features, tangent_features};
+pub use gaussians::{AffineMaps, Form, Gaussians, Rounding, broadcast_shapes};
+pub use geodesic::{Curve, Tangents, exp, geodesic, jeffreys_length, log, norm, paired_geodesic};
 pub use gradient::{Gradient, GradientOptions, cdist_gradient, distance_and_gradient};
 pub use memory::ReserveAllocator;
 pub use metric::Metric;
@@ -45,6 +51,7 @@ pub use mixture::{
 };
 pub use nalgebra;
 pub use neighbors::{NeighborIndex, Neighbors, nearest};
+pub use potato::{LogDistances, Potato, PotatoOptions};
 pub use runtime::{Progress, Runtime};
 pub use simd::{DENSE_FROM, SimdLevel};
 pub use single::Gaussian;

@@ -18,7 +18,7 @@ const LEAST_VARIANCE: f64 = 1e-290;
 /// A group spreads over spare lanes only while each gets so many members.
 const FEWEST_IN_A_LANE: usize = 4;
 
-/// Indices with positive weights that sum to 1. There is at least one.
+/// Indices with positive weights, which sum to 1 if the mean matters. There is at least one.
 pub(crate) trait Shares: Iterator<Item = (usize, f64)> + Clone {}
 
 impl<T: Iterator<Item = (usize, f64)> + Clone> Shares for T {}
@@ -41,12 +41,17 @@ pub(crate) struct Moments<'a> {
 impl<'a> Moments<'a> {
     /// It checks the Gaussians.
     pub fn new(gaussians: Argument<'a>, needs: Needs) -> Result<Self> {
+        Self::of_weighted(gaussians, needs, None)
+    }
+
+    /// For groups that leave out the Gaussians without weight, which may therefore be invalid.
+    pub fn of_weighted(gaussians: Argument<'a>, needs: Needs, weights: Option<&[f64]>) -> Result<Self> {
         let preparer = Preparer::new(gaussians.dim(), needs)?;
-        preparer.check(gaussians)?;
+        preparer.check_weighted(gaussians, weights)?;
         let covariances = match gaussians.form() {
             Form::Covariance | Form::Diagonal => Some(gaussians.gaussians.borrowed()),
             _ if gaussians.is_tied() => {
-                Some(gaussians.pick(0..1).converted(Form::Covariance, gaussians.name)?.into_owned())
+                Some(gaussians.stored_matrices().converted(Form::Covariance, gaussians.name)?.into_owned())
             }
             _ => None,
         };

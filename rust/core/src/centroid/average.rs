@@ -1,4 +1,4 @@
-//! The centroid of a batch, or of some of its members.
+//! The centroid of some members of a batch.
 
 use super::barycenter;
 use super::center::Center;
@@ -6,78 +6,38 @@ use super::descent::Descent;
 use super::gradients::{Gradients, Members};
 use super::newton;
 use super::starts::{between, if_in_range, may_miss, other_starts};
-use crate::error::require;
 use crate::gaussians::Argument;
 use crate::metric::{Averaging, Hessian};
-use crate::moments::{Moments, Scatter};
-use crate::options::options;
+use crate::moments::{Moments, Scatter, Shares};
 use crate::prepared::Needs;
 use crate::simd::Backend;
-use crate::{Error, Form, Gaussian, Gaussians, Metric, Result, Runtime, memory, weights};
+use crate::{Error, Form, Gaussians, Metric, Result, memory};
 
 /// The passes over the members that a centroid gets: more for few members, whose cost can have long, flat valleys.
-fn most_passes(members: usize) -> usize {
+pub(super) fn most_passes(members: usize) -> usize {
     (2_000_000 / members).clamp(5000, 100_000)
 }
 
 /// The gradient at which a centroid is found, relative to the root mean square distance.
-const TOLERANCE: f64 = 1e-10;
+pub(super) const TOLERANCE: f64 = 1e-10;
 /// A descent from another start first goes only so far, which is enough to tell whether its minimum is lower.
 const TRIAL: Descent = Descent { passes: 300, tolerance: 1e-4, memory: SECANTS };
 /// A cost must be lower by this share to be another minimum, and not the rounding of the same.
-const CLEARLY_LOWER: f64 = 1e-9;
+pub(super) const CLEARLY_LOWER: f64 = 1e-9;
 /// A step towards a centroid is one pass for the gradient, and one to check the step.
 const PASSES_OF_A_STEP: usize = 2;
-const SECANTS: usize = 12;
-
-options! {
-    /// The options of [`centroid`].
-    pub struct CentroidOptions<'a> {
-        /// One for each Gaussian. Without them, all count alike.
-        weights: Option<&'a [f64]> = None,
-    }
-}
-
-/// The Gaussian c that minimises Σ wᵢ·distance(gᵢ, c)², or Σ wᵢ·KL(gᵢ ‖ c) for [`Metric::Kl`].
-///
-/// The metric is one of `FisherRao`, `CalvoOller`, `Wasserstein` and `Kl`. Under `Wasserstein` the Gaussians, and so the
-/// result, may be singular.
-///
-/// ```
-/// use gaussgeo::{Gaussians, Metric, Runtime, centroid};
-///
-/// let batch = Gaussians::new(1, &[0.0], &[1.0, 16.0])?;
-/// let middle = centroid(&batch, Metric::FisherRao, Default::default(), &Runtime::new())?;
-/// assert!((middle.covariance()[(0, 0)] - 4.0).abs() < 1e-8);
-/// # Ok::<(), gaussgeo::Error>(())
-/// ```
-pub fn centroid(
-    gaussians: &Gaussians,
-    metric: Metric,
-    options: CentroidOptions,
-    runtime: &Runtime,
-) -> Result<Gaussian> {
-    require!(!gaussians.is_empty(), "expected at least one Gaussian; there is no centroid of none");
-    runtime.run(|| {
-        let averager = Averager::new(gaussians, metric)?;
-        let members = memory::collect(weights::shares(options.weights, gaussians.len())?.0.into_iter().enumerate());
-        let (center, arrived) = averager.centroid(&members, None)?;
-        if !arrived {
-            return Err(Error::not_converged(format!("the {metric} centroid")));
-        }
-        Gaussian::computed(Center::collect(&[center], gaussians.form(), averager.needs)?)
-    })
-}
+pub(super) const SECANTS: usize = 12;
 
 /// Finds the centroids of subsets of one batch. Members are indices with weights, whose sum is positive.
 pub(crate) struct Averager<'a> {
     pub needs: Needs,
-    gaussians: Argument<'a>,
+    pub(super) metric: Metric,
+    pub(super) gaussians: Argument<'a>,
     moments: Moments<'a>,
-    method: Method<'a>,
+    pub(super) method: Method<'a>,
 }
 
-enum Method<'a> {
+pub(super) enum Method<'a> {
     Moments,
     /// The fixed point of diagonal Gaussians.
     Axes,
@@ -90,9 +50,9 @@ enum Method<'a> {
 }
 
 impl<'a> Averager<'a> {
-    /// It checks the Gaussians.
-    pub fn new(gaussians: &'a Gaussians<'a>, metric: Metric) -> Result<Self> {
-        let (gaussians, definition) = (gaussians.named("g"), metric.definition());
+    /// It checks the Gaussians, but for those to which `weights` give nothing.
+    pub fn new(gaussians: Argument<'a>, metric: Metric, weights: Option<&[f64]>) -> Result<Self> {
+        let definition = metric.definition();
         let needs = definition.value.needs;
         let gradients = Gradients { gaussians, needs, routine: definition.derivative.at_first };
         let method = match definition.centroid {
@@ -105,7 +65,25 @@ impl<'a> Averager<'a> {
                 return Err(Error::argument(format!("expected a metric with a centroid ({expected}), not {metric}")));
             }
         };
-        Ok(Self { needs, gaussians, moments: Moments::new(gaussians, needs)?.for_repeated_use()?, method })
+        Ok(Self { needs, metric, gaussians, moments: Moments::of_weighted(gaussians, needs, weights)?, method })
+    }
+
+    /// See [`Moments::for_repeated_use`]. Every Gaussian must be valid.
+    pub fn for_repeated_use(self) -> Result<Self> {
+        Ok(Self { moments: self.moments.for_repeated_use()?, ..self })
+    }
+
+    /// The Cholesky factors from which the iterations of `count` groups start. They may be singular.
+    pub(super) fn matched<S: Shares>(
+        &self,
+        count: usize,
+        group: impl Fn(usize) -> S + Sync,
+    ) -> Result<Gaussians<'static>> {
+        let scatter = match self.method {
+            Method::FixedPoint(_) | Method::Axes => Scatter::Ignored,
+            Method::Moments | Method::Descent { .. } => Scatter::Added,
+        };
+        self.moments.of_groups(count, group, scatter)
     }
 
     /// One of the Gaussians, as a centre.
@@ -183,16 +161,14 @@ impl<'a> Averager<'a> {
     }
 
     /// A Gaussian near the centroid, and whether it is the centroid itself.
-    fn start(&self, shares: &[(usize, f64)]) -> Result<(Center, bool)> {
+    pub(super) fn start(&self, shares: &[(usize, f64)]) -> Result<(Center, bool)> {
         if self.are_copies(shares) {
             return Ok((self.member(shares[0].0)?, true));
         }
-        let scatter = match self.method {
-            Method::Axes => return Ok((barycenter::of_diagonals(&self.gaussians, shares), true)),
-            Method::FixedPoint(_) => Scatter::Ignored,
-            Method::Moments | Method::Descent { .. } => Scatter::Added,
-        };
-        let matched = self.moments.of_groups(1, |_| shares.iter().copied(), scatter)?;
+        if matches!(self.method, Method::Axes) {
+            return Ok((barycenter::of_diagonals(&self.gaussians, shares), true));
+        }
+        let matched = self.matched(1, |_| shares.iter().copied())?;
         Ok((Center::of(&matched, self.needs)?, self.has_closed_form(shares)))
     }
 

@@ -6,9 +6,9 @@
 use super::center::Center;
 use super::descent::{FALLEN, MOST_IDLE};
 use super::gradients::Members;
-use super::secants::{Secants, add_multiple, dot};
 use crate::linalg::multiply_rows;
 use crate::moments::mean_of;
+use crate::secants::{Secants, add_multiple, dot};
 use crate::{Gaussians, Result, memory};
 
 const SECANTS: usize = 12;

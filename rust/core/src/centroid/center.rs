@@ -1,8 +1,8 @@
 //! A Gaussian that is being moved about, held as a Cholesky factor.
 
-use super::secants::dot;
 use crate::linalg::{cholesky_of, factor_and_rotation_of, multiply_rows};
 use crate::prepared::{Needs, Normal, Preparer};
+use crate::secants::dot;
 use crate::{Error, Form, Gaussians, Result, Runtime, memory};
 
 /// What a singular result is raised by, which is just enough to be valid.
@@ -13,7 +13,7 @@ const THIN: f64 = 1e-3;
 /// Its velocities are whitened, (L⁻¹μ′, L⁻¹Σ′L⁻ᵀ), and flattened: the vector, then the matrix by rows.
 pub(crate) struct Center {
     mean: Vec<f64>,
-    /// The variances, if the form is diagonal. Such a centre has a closed form, and is never moved.
+    /// The variances, if the form is diagonal. Such a centre is only ever [transported](Self::transported).
     factor: Vec<f64>,
     form: Form,
     /// The length of step that last suited the cost, in units of its gradient.
@@ -64,15 +64,24 @@ impl Center {
     pub fn collect(centers: &[Self], form: Form, needs: Needs) -> Result<Gaussians<'static>> {
         let mut factors = Gaussians::zeros(centers[0].form, centers[0].dim(), centers.len());
         for ((mean, factor), center) in factors.items_mut().zip(centers) {
-            mean.copy_from_slice(&center.mean);
-            factor.copy_from_slice(&center.factor);
+            center.write(mean, factor);
         }
+        Self::held(factors, form, needs)
+    }
+
+    /// The same for centres that are already in a batch.
+    pub(super) fn held(factors: Gaussians<'static>, form: Form, needs: Needs) -> Result<Gaussians<'static>> {
         if form.is_factor() || factors.form() == Form::Diagonal {
             return Ok(factors);
         }
         let covariances = factors.converted(Form::Covariance, "centers")?.into_owned();
         let all_valid = !Preparer::new(factors.dim(), needs)?.validity(&covariances)?.contains(&false);
         Ok(if all_valid { covariances } else { factors })
+    }
+
+    pub(super) fn write(&self, mean: &mut [f64], factor: &mut [f64]) {
+        mean.copy_from_slice(&self.mean);
+        factor.copy_from_slice(&self.factor);
     }
 
     /// Whether some coordinate is all but fixed by the others.
@@ -144,6 +153,18 @@ impl Center {
         let (factor, rotation) = factor_and_rotation_of(root, self.dim()).ok_or_else(overflow)?;
         self.factor = factor;
         Ok(rotation)
+    }
+
+    /// After a change to the mean and to the root, which for a diagonal centre is its deviations.
+    pub(super) fn transported(&self, change: &[f64]) -> Result<Self> {
+        let (mut moved, (to_mean, to_root)) = (self.clone(), change.split_at(self.dim()));
+        moved.shift_mean(to_mean);
+        if self.form == Form::Diagonal {
+            moved.factor.iter_mut().zip(to_root).for_each(|(variance, x)| *variance = (variance.sqrt() + x).powi(2));
+        } else {
+            moved.set_root(&memory::collect(self.factor.iter().zip(to_root).map(|(entry, x)| entry + x)))?;
+        }
+        Ok(moved)
     }
 
     pub(super) fn shift_mean(&mut self, shift: &[f64]) {

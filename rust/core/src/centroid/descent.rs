@@ -2,7 +2,7 @@
 
 use super::center::Center;
 use super::gradients::{Members, Objective};
-use super::secants::{Secants, dot};
+use crate::secants::{Secants, dot};
 use crate::{Error, Result};
 
 /// No step is longer than this, within which the manifold is not too curved.

@@ -10,7 +10,7 @@ use crate::stage::{Blocks, Driver, In, Lane, Out, Record, Routine, Source, Stage
 use crate::{Error, Result, memory};
 
 /// A gradient takes about this many times as long as preparing a Gaussian does.
-const EFFORT: f64 = 9.0;
+pub(super) const EFFORT: f64 = 9.0;
 /// What a pass costs beyond its members, counted in members.
 const FIXED_MEMBERS: usize = 16;
 /// The members of a diagonal or tied batch are kept as full matrices only up to so many doubles, which take 16 MB.
@@ -168,7 +168,7 @@ fn objective(gradient: Lane<Gradient, &[f64]>) -> Objective {
 }
 
 record! {
-    struct Offsets {
+    pub(super) struct Offsets {
         separation: Scalar,
         nearness: Scalar,
     }
@@ -177,7 +177,7 @@ record! {
 /// A larger squared offset counts as this, which keeps it and its reciprocal in range.
 const FARTHEST: f64 = 1e200;
 
-struct MeasureOffsets;
+pub(super) struct MeasureOffsets;
 
 impl Stage for MeasureOffsets {
     type First = Normal;

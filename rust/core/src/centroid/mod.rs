@@ -1,16 +1,20 @@
-//! Centroids and enclosing balls.
+//! Centroids, medians and enclosing balls.
 
 mod average;
 mod ball;
 mod barycenter;
 mod center;
 mod descent;
+mod functions;
 mod gradients;
+mod lockstep;
+mod many;
+mod median;
 mod newton;
-mod secants;
 mod starts;
 
 pub(crate) use average::Averager;
-pub use average::{CentroidOptions, centroid};
 pub use ball::{Ball, BallOptions, enclosing_ball};
 pub(crate) use center::Center;
+pub use functions::{CentroidOptions, centroid, centroids, median, medians};
+pub(crate) use many::{MANY_GROUPS, of_groups};

@@ -5,8 +5,8 @@
 use super::center::Center;
 use super::descent::{LONGEST_STEP, NOISE, inner};
 use super::gradients::{Expansions, Members};
-use super::secants::add_multiple;
 use crate::metric::Hessian;
+use crate::secants::add_multiple;
 use crate::simd::Backend;
 use crate::{Result, memory};
 

@@ -18,7 +18,11 @@ const PASSES_EACH: f64 = 30.0;
 
 /// Whether the means lie so far apart, around that of `middle`, that a descent may end in a local minimum.
 pub(super) fn may_miss(members: &Members, middle: &Center) -> Result<bool> {
-    Ok(members.separation(middle)? > ONE_MINIMUM_WITHIN.max((CLOSE * CLOSE * middle.dim() as f64).ln()))
+    Ok(members.separation(middle)? > safe_separation(middle.dim()))
+}
+
+pub(super) fn safe_separation(dim: usize) -> f64 {
+    ONE_MINIMUM_WITHIN.max((CLOSE * CLOSE * dim as f64).ln())
 }
 
 /// Members, and points on the geodesics between them, from the least `cost` up.

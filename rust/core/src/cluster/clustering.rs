@@ -51,3 +51,9 @@ pub(super) fn require_symmetric(metric: Metric) -> Result<()> {
     let Some(other) = metric.definition().symmetric_form else { return Ok(()) };
     Err(Error::argument(format!("expected a symmetric metric, not {metric}; {other} is its symmetric form")))
 }
+
+/// The first of `n_init` runs that has the least cost.
+pub(super) fn best_of(n_init: usize, mut run: impl FnMut() -> Result<Clustering>) -> Result<Clustering> {
+    require!(n_init > 0, "expected n_init >= 1, not 0");
+    (1..n_init).try_fold(run()?, |best, _| run().map(|other| if other.cost < best.cost { other } else { best }))
+}

@@ -3,8 +3,8 @@
 use rand::SeedableRng;
 use rand::rngs::Xoshiro256PlusPlus;
 
-use super::clustering::{Clustering, require_k, weighted_cost};
-use crate::centroid::{Averager, Center};
+use super::clustering::{Clustering, best_of, require_k, weighted_cost};
+use crate::centroid::{Averager, Center, MANY_GROUPS};
 use crate::cover::Cover;
 use crate::error::require;
 use crate::groups::Groups;
@@ -14,8 +14,6 @@ use crate::simd::WIDEST;
 use crate::{Form, Gaussians, Metric, Result, Runtime, distance, memory, nearest, weights};
 
 const SEED_TRIALS: usize = 5;
-/// From this many clusters on, the threads share the clusters instead of each cluster's members.
-const MANY_CLUSTERS: usize = 16;
 /// The Gaussians that are copied at once, to be measured, hold about so many doubles.
 const COPIED_AT_ONCE: usize = 1 << 18;
 /// Progress is foreseen for so many iterations, which few runs exceed.
@@ -28,6 +26,8 @@ options! {
         weights: Option<&'a [f64]> = None,
         /// For the draw of the first centres.
         seed: u64 = 0,
+        /// How many runs there are, each from other first centres. The one with the least cost is kept.
+        n_init: usize = 1,
         /// The most iterations.
         max_iter: usize = 1000,
         /// It ends once an iteration changes no label, or lowers the cost by no more than this share of it.
@@ -54,61 +54,67 @@ pub fn kmeans(
     options: KMeansOptions,
     runtime: &Runtime,
 ) -> Result<Clustering> {
-    let KMeansOptions { weights, seed, max_iter, tol } = options;
+    let KMeansOptions { weights, seed, n_init, tol, .. } = options;
     require_k(k, gaussians)?;
     require!((0.0..f64::INFINITY).contains(&tol), "expected a finite tol that is not negative, not {tol}");
     runtime.run(|| {
-        let averager = Averager::new(gaussians, metric)?;
+        let averager = Averager::new(gaussians.named("g"), metric, None)?.for_repeated_use()?;
         let (shares, total) = weights::shares(weights, gaussians.len())?;
-        let cost = |distance: f64| metric.definition().cost(distance);
-        let Cover { centers, labels, distances, .. } = Cover::new(gaussians.named("g"), metric.definition())?.draw(
-            k,
-            SEED_TRIALS,
-            &shares,
-            cost,
-            &mut Xoshiro256PlusPlus::seed_from_u64(seed),
-        )?;
-        let centers = map(centers.iter(), |&seed| averager.member(seed))?;
-        let lower = memory::zeros(labels.len());
-        let settled = memory::filled(k, false);
-        let mut lloyd =
-            Lloyd { gaussians, metric, runtime, averager, shares, centers, settled, labels, distances, lower };
-
-        let mut iterations = 0;
-        let mut converged = false;
-        let mut stalled = k == 1;
-        let mut last_cost = f64::INFINITY;
-        foresee(max_iter.min(USUAL_ITERATIONS).saturating_mul(gaussians.len()));
-        while iterations < max_iter {
-            iterations += 1;
-            // While the cost still falls, a centre takes only a step towards its centroid.
-            let exact = stalled;
-            let arrived = lloyd.move_centers(iterations == 1, exact)?;
-            let changed = lloyd.reassign()?;
-            advance(gaussians.len());
-            let cost: f64 =
-                lloyd.distances.iter().zip(&lloyd.shares).map(|(&distance, share)| share * cost(distance)).sum();
-            stalled = changed == 0 || last_cost - cost <= tol * cost;
-            last_cost = cost;
-            if stalled && (exact || arrived) {
-                converged = arrived;
-                break;
-            }
-        }
-        let centers = Center::collect(&lloyd.centers, gaussians.form(), lloyd.averager.needs)?;
-        lloyd.measure(&centers, &Groups::new(&lloyd.labels, k), 0..k)?;
-        let Lloyd { labels, distances, shares, .. } = lloyd;
-        let cost = weighted_cost(distances.iter().map(|&distance| cost(distance)), &shares, total)?;
-        Ok(Clustering { centers, labels, distances, cost, indices: None, iterations, converged })
+        let mut rng = Xoshiro256PlusPlus::seed_from_u64(seed);
+        best_of(n_init, || run(gaussians, k, (metric, &averager), (&shares, total), options, &mut rng, runtime))
     })
+}
+
+fn run(
+    gaussians: &Gaussians,
+    k: usize,
+    (metric, averager): (Metric, &Averager),
+    (shares, total): (&[f64], f64),
+    KMeansOptions { max_iter, tol, .. }: KMeansOptions,
+    rng: &mut Xoshiro256PlusPlus,
+    runtime: &Runtime,
+) -> Result<Clustering> {
+    let cost = |distance: f64| metric.definition().cost(distance);
+    let Cover { centers, labels, distances, .. } =
+        Cover::new(gaussians.named("g"), metric.definition())?.draw(k, SEED_TRIALS, shares, cost, rng)?;
+    let centers = map(centers.iter(), |&seed| averager.member(seed))?;
+    let lower = memory::zeros(labels.len());
+    let settled = memory::filled(k, false);
+    let mut lloyd = Lloyd { gaussians, metric, runtime, averager, shares, centers, settled, labels, distances, lower };
+
+    let mut iterations = 0;
+    let mut converged = false;
+    let mut stalled = k == 1;
+    let mut last_cost = f64::INFINITY;
+    foresee(max_iter.min(USUAL_ITERATIONS).saturating_mul(gaussians.len()));
+    while iterations < max_iter {
+        iterations += 1;
+        // While the cost still falls, a centre takes only a step towards its centroid.
+        let exact = stalled;
+        let arrived = lloyd.move_centers(iterations == 1, exact)?;
+        let changed = lloyd.reassign()?;
+        advance(gaussians.len());
+        let cost: f64 = lloyd.distances.iter().zip(shares).map(|(&distance, share)| share * cost(distance)).sum();
+        stalled = changed == 0 || last_cost - cost <= tol * cost;
+        last_cost = cost;
+        if stalled && (exact || arrived) {
+            converged = arrived;
+            break;
+        }
+    }
+    let centers = Center::collect(&lloyd.centers, gaussians.form(), lloyd.averager.needs)?;
+    lloyd.measure(&centers, &Groups::new(&lloyd.labels, k), 0..k)?;
+    let Lloyd { labels, distances, .. } = lloyd;
+    let cost = weighted_cost(distances.iter().map(|&distance| cost(distance)), shares, total)?;
+    Ok(Clustering { centers, labels, distances, cost, indices: None, iterations, converged })
 }
 
 struct Lloyd<'a> {
     gaussians: &'a Gaussians<'a>,
     metric: Metric,
     runtime: &'a Runtime,
-    averager: Averager<'a>,
-    shares: Vec<f64>,
+    averager: &'a Averager<'a>,
+    shares: &'a [f64],
     centers: Vec<Center>,
     /// Which centres are the centroids of their present members.
     settled: Vec<bool>,
@@ -148,18 +154,18 @@ impl Lloyd<'_> {
         let k = self.centers.len();
         let before = self.factors()?;
         let clusters = Groups::new(&self.labels, k);
-        (0..k).for_each(|label| self.settled[label] |= clusters.weight(label, &self.shares) == 0.0);
+        (0..k).for_each(|label| self.settled[label] |= clusters.weight(label, self.shares) == 0.0);
         let moved = memory::collect((0..k).filter(|&label| !self.settled[label]));
         let mut moving =
             self.centers.iter_mut().zip(&mut self.settled).enumerate().filter(|(_, (_, settled))| !**settled);
         let improve = |(label, (center, settled)): (usize, (&mut Center, &mut bool))| {
-            let members = clusters.weighted(label, &self.shares);
+            let members = clusters.weighted(label, self.shares);
             let from = (!first).then(|| center.clone());
             let found = if exact { self.averager.centroid(&members, from) } else { self.averager.step(&members, from) };
             (*center, *settled) = found?;
             Ok(())
         };
-        if k < MANY_CLUSTERS {
+        if k < MANY_GROUPS {
             moving.try_for_each(improve)?
         } else {
             for_each(moving, improve)?

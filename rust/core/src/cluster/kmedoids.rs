@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use rand::rngs::Xoshiro256PlusPlus;
 use rand::{Rng, RngExt, SeedableRng};
 
-use super::clustering::{Clustering, require_k, require_symmetric, weighted_cost};
+use super::clustering::{Clustering, best_of, require_k, require_symmetric, weighted_cost};
 use super::swaps;
 use crate::batch::{Kernel, Measurer, Operands, Strip, fill_rows};
 use crate::cover::Cover;
@@ -31,6 +31,8 @@ options! {
         weights: Option<&'a [f64]> = None,
         /// For the draw of the first medoids, and of the sample.
         seed: u64 = 0,
+        /// How many runs there are, each from other first medoids. The one with the least cost is kept.
+        n_init: usize = 1,
     }
 }
 
@@ -52,21 +54,24 @@ pub fn kmedoids(
         let (shares, total) = weights::shares(options.weights, gaussians.len())?;
         let mut rng = Xoshiro256PlusPlus::seed_from_u64(options.seed);
         let ranked_by = metric.ranked_by();
-        let cover = Cover::new(gaussians.named("g"), ranked_by.definition())?;
-        let cover = cover.draw(k, 1, &shares, |distance| distance, &mut rng)?;
-        let mut best = improve(gaussians, &cover, memory::copy(&cover.centers), &shares, ranked_by, &mut rng, runtime)?;
-        if let Some(ranking) = &metric.definition().ranking {
-            let medoids = memory::copy(best.indices.as_deref().unwrap_or_default());
-            let polished = improve(gaussians, &cover, medoids, &shares, metric, &mut rng, runtime)?;
-            let iterations = best.iterations + polished.iterations;
-            if mean_distance_of_others(&polished, &shares) < SATURATED * ranking.ceiling {
-                best = polished;
-            } else {
-                metric.convert_ranks(&mut best.distances)?;
+        best_of(options.n_init, || {
+            let cover = Cover::new(gaussians.named("g"), ranked_by.definition())?;
+            let cover = cover.draw(k, 1, &shares, |distance| distance, &mut rng)?;
+            let mut best =
+                improve(gaussians, &cover, memory::copy(&cover.centers), &shares, ranked_by, &mut rng, runtime)?;
+            if let Some(ranking) = &metric.definition().ranking {
+                let medoids = memory::copy(best.indices.as_deref().unwrap_or_default());
+                let polished = improve(gaussians, &cover, medoids, &shares, metric, &mut rng, runtime)?;
+                let iterations = best.iterations + polished.iterations;
+                if mean_distance_of_others(&polished, &shares) < SATURATED * ranking.ceiling {
+                    best = polished;
+                } else {
+                    metric.convert_ranks(&mut best.distances)?;
+                }
+                best.iterations = iterations;
             }
-            best.iterations = iterations;
-        }
-        Ok(Clustering { cost: weighted_cost(best.distances.iter().copied(), &shares, total)?, ..best })
+            Ok(Clustering { cost: weighted_cost(best.distances.iter().copied(), &shares, total)?, ..best })
+        })
     })
 }
 

@@ -170,6 +170,34 @@ impl<'a> Gaussians<'a> {
         self.len > 1 && self.form != Form::Diagonal && self.matrices.len() == self.form.matrix_len(self.dim)
     }
 
+    /// The matrices as they are stored, each once, with means of zero.
+    pub(crate) fn stored_matrices(&self) -> Gaussians<'_> {
+        Gaussians {
+            len: self.matrices.len() / self.form.matrix_len(self.dim),
+            means: memory::zeros(self.dim).into(),
+            mean_broadcast: Broadcast::Shared,
+            matrix_broadcast: Broadcast::Each,
+            ..self.borrowed()
+        }
+    }
+
+    /// Where the matrix of a Gaussian stands among the [stored ones](Self::stored_matrices).
+    #[inline]
+    pub(crate) fn stored_at(&self, index: usize) -> usize {
+        self.matrix_broadcast.source(index)
+    }
+
+    /// Points, as Gaussians of no width: one row for each [stored matrix](Self::stored_matrices), broadcast as those are.
+    pub(crate) fn points_for_matrices(&self, dim: usize, rows: Vec<f64>) -> Gaussians<'static> {
+        Gaussians {
+            len: self.len,
+            means: rows.into(),
+            mean_broadcast: self.matrix_broadcast.clone(),
+            matrix_broadcast: Broadcast::Shared,
+            ..Gaussians::zeros(Form::Diagonal, dim, 1)
+        }
+    }
+
     /// A copy of the chosen Gaussians.
     pub fn select(&self, indices: &[usize]) -> Result<Gaussians<'static>> {
         require!(indices.iter().all(|&i| i < self.len), "an index is beyond the {} Gaussians", self.len);

@@ -14,6 +14,6 @@ mod velocity;
 
 pub use curve::Curve;
 pub use length::jeffreys_length;
-pub use points::{exp, geodesic};
+pub use points::{exp, geodesic, paired_geodesic};
 pub use tangent::Tangents;
 pub use velocity::{log, norm};

@@ -40,7 +40,61 @@ pub fn geodesic(
     curve: Curve,
     runtime: &Runtime,
 ) -> Result<Gaussians<'static>> {
-    runtime.run(|| follow(a, b, Some(curve), times))
+    runtime.run(|| follow(a, b, Some(curve), Times::Shared(times)))
+}
+
+/// The point at `times[i]` on the curve from `a[i]` to `b[i]`. A single time or a single pair serves for all. See
+/// [`geodesic`].
+pub fn paired_geodesic(
+    a: &Gaussians,
+    b: &Gaussians,
+    times: &[f64],
+    curve: Curve,
+    runtime: &Runtime,
+) -> Result<Gaussians<'static>> {
+    let pairs = a.pair_count(b)?;
+    if pairs == 1 || times.len() == 1 {
+        return geodesic(a, b, times, curve, runtime);
+    }
+    require!(times.len() == pairs, "expected one t for each of the {pairs} pairs, not {}", times.len());
+    runtime.run(|| follow(a, b, Some(curve), Times::Paired(times)))
+}
+
+/// The result has a column for each pair.
+#[derive(Clone, Copy)]
+enum Times<'a> {
+    /// One for each row.
+    Shared(&'a [f64]),
+    /// One for each column of the only row.
+    Paired(&'a [f64]),
+}
+
+impl<'a> Times<'a> {
+    fn values(self) -> &'a [f64] {
+        let (Self::Shared(values) | Self::Paired(values)) = self;
+        values
+    }
+
+    fn rows(self) -> usize {
+        match self {
+            Self::Shared(values) => values.len(),
+            Self::Paired(_) => 1,
+        }
+    }
+
+    fn at(self, row: usize, pair: usize) -> f64 {
+        match self {
+            Self::Shared(values) => values[row],
+            Self::Paired(values) => values[pair],
+        }
+    }
+
+    fn in_rows(self, rows: Range<usize>) -> Self {
+        match self {
+            Self::Shared(values) => Self::Shared(&values[rows]),
+            Self::Paired(_) => self,
+        }
+    }
 }
 
 /// The points at each of `times` on the Fisher-Rao geodesics that leave `a[i]` with velocity `v[i]`, ordered as in
@@ -49,41 +103,41 @@ pub fn geodesic(
 /// # Errors
 /// [`Error::OutOfRange`] if the last digits of a velocity would move its point by a distance of more than 0.01.
 pub fn exp(a: &Gaussians, v: &Tangents, times: &[f64], runtime: &Runtime) -> Result<Gaussians<'static>> {
-    runtime.run(|| v.check().and_then(|()| follow(a, &v.0, None, times)))
+    runtime.run(|| v.check("v").and_then(|()| follow(a, &v.0, None, Times::Shared(times))))
 }
 
 /// Without a `curve`, `b` holds velocities.
-fn follow(a: &Gaussians, b: &Gaussians, curve: Option<Curve>, times: &[f64]) -> Result<Gaussians<'static>> {
+fn follow(a: &Gaussians, b: &Gaussians, curve: Option<Curve>, times: Times) -> Result<Gaussians<'static>> {
     let needs = if curve == Some(Curve::Wasserstein) { Needs::Factor } else { Needs::Inverse };
-    let ends = Ends::new(a, b, times.len().div_ceil(POINTS_LIKE_A_SOLVE), needs)?;
-    require!(times.iter().all(|t| t.is_finite()), "expected finite values of t");
+    let ends = Ends::new(a, b, times.rows().div_ceil(POINTS_LIKE_A_SOLVE), needs)?;
+    require!(times.values().iter().all(|t| t.is_finite()), "expected finite values of t");
     let (pairs, d) = (ends.len, a.dim());
     let form = if a.form().is_factor() || b.form().is_factor() { Form::Root } else { Form::Covariance };
-    let mut points = Gaussians::zeros(form, d, pairs.saturating_mul(times.len()));
+    let mut points = Gaussians::zeros(form, d, pairs.saturating_mul(times.rows()));
     foresee(points.len());
 
     let times_per_block = (ends.preparer.layout.width / pairs.max(1)).max(1);
     let height = POINTS_PER_SOLVE * times_per_block;
-    let span = ends.preparer.task_len(ends.solver_nanoseconds() * times.len() as f64);
+    let span = ends.preparer.task_len(ends.solver_nanoseconds() * times.rows() as f64);
     let follower = Follower { ends, curve, form, times_per_block };
     let (means, matrices) = points.parts_mut();
     let means = tiles(Strip::rows(means, pairs * d), height, span * d);
     let matrices = tiles(Strip::rows(matrices, pairs * d * d), height, span * d * d);
     for_each(means.zip(matrices), |(means, matrices)| {
-        let times = &times[means[0].row..][..means.len()];
+        let times = times.in_rows(means[0].row..means[0].row + means.len());
         let mut tile = Tile { times, first_pair: means[0].first_column / d, means, matrices };
         let mut blocks = ranges(tile.means[0].out.len() / d, follower.ends.preparer.layout.width);
         blocks.try_for_each(|columns| follower.fill(&mut tile, columns))
     })?;
     points.require_representable(needs, |index| {
-        format!("the point at t = {:?} of pair {}", times[index / pairs], index % pairs)
+        format!("the point at t = {:?} of pair {}", times.at(index / pairs, index % pairs), index % pairs)
     })?;
     Ok(points)
 }
 
 /// A part of the result, with a row for each time and a column for each pair.
 struct Tile<'a> {
-    times: &'a [f64],
+    times: Times<'a>,
     first_pair: usize,
     means: Vec<Strip<'a>>,
     matrices: Vec<Strip<'a>>,
@@ -115,19 +169,19 @@ impl Follower<'_> {
             Target::End(curve, far_ends.first_block())
         } else {
             velocities = as_points(layout, &ends.b, width, |lane| ends.b.paired(pair(lane)));
-            drift = Some(Drift::new(ends.preparer.backend, starts.first_block(), &velocities, tile.times));
+            drift = Some(Drift::new(ends.preparer.backend, starts.first_block(), &velocities, tile.times.values()));
             Target::Velocity(&velocities)
         };
         let tracer = trace(ends.preparer.backend, starts.first_block(), target);
         ends.require_solved(tracer.status(), pair)?;
 
         let mut points = Blocks::<Point>::unset(width, layout);
-        for (number, rows) in ranges(tile.times.len(), self.times_per_block).enumerate() {
+        for (number, rows) in ranges(tile.times.rows(), self.times_per_block).enumerate() {
             if (number + 1).is_multiple_of(BLOCKS_PER_CHECKPOINT) {
                 checkpoint();
             }
             let row = |lane: usize| (rows.start + lane / columns.len()).min(rows.end - 1);
-            let times = Blocks::<Value>::from_fn(layout, |lane| tile.times[row(lane)]);
+            let times = Blocks::<Value>::from_fn(layout, |lane| tile.times.at(row(lane), pair(lane)));
             if let Some(lane) = drift.as_ref().and_then(|drift| drift.first_lost(&*tracer, &times)) {
                 let message = format!(
                     "the point at t = {:?} of pair {} is too far for double precision to find from a velocity; \
@@ -152,7 +206,7 @@ impl Follower<'_> {
                 }
             }
         }
-        advance(tile.times.len() * columns.len());
+        advance(tile.times.rows() * columns.len());
         Ok(())
     }
 

@@ -5,11 +5,12 @@ use std::borrow::Cow;
 use crate::error::require;
 use crate::prepared::diagnose;
 use crate::runtime::{for_each, ranges, task_len};
-use crate::{Defect, Form, Gaussians, Result};
+use crate::secants::add_multiple;
+use crate::{Defect, Form, Gaussians, Result, Runtime};
 
 /// A batch of velocities (μ′, Σ′), stored like [`Gaussians`]. Each Σ′ is symmetric, and may have any sign.
 #[derive(Clone, Debug)]
-pub struct Tangents<'a>(pub(super) Gaussians<'a>);
+pub struct Tangents<'a>(pub(crate) Gaussians<'a>);
 
 impl<'a> Tangents<'a> {
     /// From `n × dim` and `n × dim × dim` rates of change. Either may instead hold one item that all share.
@@ -47,18 +48,34 @@ impl<'a> Tangents<'a> {
         self.0.matrix(index)
     }
 
+    /// `factor·self[i] + other_factor·other[i]`, with batches paired as in [`distance`](crate::distance).
+    pub fn combined(&self, factor: f64, other: &Tangents, other_factor: f64) -> Result<Tangents<'static>> {
+        let (v, w) = (&self.0, &other.0);
+        let len = v.pair_count(w)?;
+        Runtime::new().run(|| {
+            let mut sums = Gaussians::zeros(Form::Covariance, v.dim(), len);
+            for (position, (mean, matrix)) in sums.items_mut().enumerate() {
+                for (term, factor) in [(v, factor), (w, other_factor)] {
+                    add_multiple(mean, factor, term.mean(term.paired(position)));
+                    add_multiple(matrix, factor, term.matrix(term.paired(position)));
+                }
+            }
+            Ok(Tangents(sums))
+        })
+    }
+
     /// As [`Gaussians::into_parts`].
     pub fn into_parts(self) -> (Vec<f64>, Vec<f64>) {
         self.0.into_parts()
     }
 
-    pub(super) fn check(&self) -> Result<()> {
+    pub(crate) fn check(&self, name: &str) -> Result<()> {
         for_each(ranges(self.len(), task_len(4.0 * self.0.dim().pow(2) as f64)), |mut task| {
-            task.try_for_each(|index| self.check_one(index))
+            task.try_for_each(|index| self.check_one(name, index))
         })
     }
 
-    fn check_one(&self, index: usize) -> Result<()> {
+    fn check_one(&self, name: &str, index: usize) -> Result<()> {
         let defect = diagnose::surface_defect(&self.0, index).filter(|&defect| match defect {
             // The diagonal of a velocity may be zero, so asymmetry is measured against its largest entry.
             Defect::Asymmetric => {
@@ -69,7 +86,7 @@ impl<'a> Tangents<'a> {
             }
             other => other != Defect::Magnitude,
         });
-        require!(defect.is_none(), "v[{index}] {}", defect.map(|defect| defect.to_string()).unwrap_or_default());
+        require!(defect.is_none(), "{name}[{index}] {}", defect.map(|defect| defect.to_string()).unwrap_or_default());
         Ok(())
     }
 }

@@ -55,7 +55,7 @@ pub fn log(a: &Gaussians, b: &Gaussians, runtime: &Runtime) -> Result<Tangents<'
                 ends.require_solved(&out.lanes(Point::status())[..pairs.len()], |lane| pairs.start + lane)
             });
         let velocities = Tangents(driver.reporting().gaussians(Form::Covariance)?);
-        velocities.check().map_err(|error| Error::out_of_range(format!("a velocity overflows: {error}")))?;
+        velocities.check("v").map_err(|error| Error::out_of_range(format!("a velocity overflows: {error}")))?;
         Ok(velocities)
     })
 }
@@ -86,7 +86,7 @@ pub fn norm(a: &Gaussians, v: &Tangents, runtime: &Runtime) -> Result<Vec<f64>> 
     let preparer = ends.preparer;
     let routine = Routine::new::<Norm>(preparer.backend);
     collect(ends.len, runtime, |norms| {
-        v.check()?;
+        v.check("v")?;
         let driver = Driver::new(preparer.layout, ends.len, 2.0 * preparer.nanoseconds(), |pairs, out| {
             let at = preparer.paired(ends.a, pairs.clone())?;
             let velocities = as_points(preparer.layout, &v.0, pairs.len(), |lane| v.0.paired(pairs.start + lane));

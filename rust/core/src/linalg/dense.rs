@@ -156,7 +156,28 @@ pub(super) fn tridiagonal_eigen(
 }
 
 /// `out[i * n + j]` becomes the inner product of row `i` of `a` and row `j` of the `n` rows of `b`.
+#[inline]
 pub(crate) fn multiply_rows(out: &mut [f64], a: &[f64], b: &[f64], row_len: usize) {
+    // Calling faer takes as long as the product of two matrices of size 4.
+    match (row_len, out.len()) {
+        (1, ..=16) => multiply_short_rows::<1>(out, a, b),
+        (2, ..=16) => multiply_short_rows::<2>(out, a, b),
+        (3, ..=16) => multiply_short_rows::<3>(out, a, b),
+        (4, ..=16) => multiply_short_rows::<4>(out, a, b),
+        _ => multiply_long_rows(out, a, b, row_len),
+    }
+}
+
+fn multiply_short_rows<const LEN: usize>(out: &mut [f64], a: &[f64], b: &[f64]) {
+    let mut out = out.iter_mut();
+    for x in a.as_chunks::<LEN>().0 {
+        for (y, entry) in b.as_chunks::<LEN>().0.iter().zip(&mut out) {
+            *entry = (0..LEN).map(|k| x[k] * y[k]).sum();
+        }
+    }
+}
+
+fn multiply_long_rows(out: &mut [f64], a: &[f64], b: &[f64], row_len: usize) {
     claim_packing_buffer();
     let rows = |values| MatRef::from_row_major_slice(values, <[f64]>::len(values) / row_len, row_len);
     let (a, b) = (rows(a), rows(b));

@@ -31,6 +31,12 @@ impl<V: Real, D: Dim> Svd<V, D> {
         decompose(&mut svd.left, &mut svd.values, &mut svd.right);
         svd
     }
+
+    /// A power of two for a matrix with this squared norm, after which the squares of its least values cannot underflow.
+    #[inline(always)]
+    pub fn safe_scale(norm_squared: V) -> V {
+        norm_squared.max(1e-300).sqrt_scale() * 2f64.powi(100)
+    }
 }
 
 /// `values` begins as zeros.

@@ -2,13 +2,15 @@
 
 use super::cone::{careful_logs, extreme_eigenvalues, nearest_trusted, squared_length};
 use super::measure::{Formula, Measure, Stages, TOLERANCE};
-use crate::error::named;
+use super::wasserstein;
+use crate::Result;
+use crate::error::{named, require};
 use crate::linalg::ROUNDING;
 use crate::prepared::{Needs, Normal};
 use crate::simd::{Backend, Dim, Elementary, Real, simd};
 use crate::stage::In;
 
-/// A distance between P and Q, from the eigenvalues λ of P⁻¹Q.
+/// A distance between P and Q, where λ are the eigenvalues of P⁻¹Q.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum Metric {
@@ -19,16 +21,27 @@ pub enum Metric {
     Hilbert,
     /// max |log λ|.
     Thompson,
+    /// ‖log P − log Q‖, which ignores only rotations and a common scale.
+    LogEuclidean,
 }
 
-named!(Metric, "metric", Riemann "riemann", Hilbert "hilbert", Thompson "thompson");
+named!(Metric, "metric", Riemann "riemann", Hilbert "hilbert", Thompson "thompson", LogEuclidean "log_euclidean");
 
 impl Metric {
+    /// Only these have means, unique geodesics and tangent spaces.
+    pub(crate) fn require_riemannian(self) -> Result<()> {
+        let riemannian = matches!(self, Self::Riemann | Self::LogEuclidean);
+        require!(riemannian, "expected the metric riemann or log_euclidean, not {self}");
+        Ok(())
+    }
+
+    /// That of [`LogEuclidean`](Self::LogEuclidean) reads the coordinates of logarithms.
     pub(crate) fn measure(self) -> &'static Measure {
         match self {
             Self::Riemann => const { &measure(Stages::checked::<Riemann, CarefulRiemann>) },
             Self::Hilbert => const { &measure(Stages::checked::<Ends<false>, CarefulEnds<false>>) },
             Self::Thompson => const { &measure(Stages::checked::<Ends<true>, CarefulEnds<true>>) },
+            Self::LogEuclidean => &wasserstein::DEFINITION.value,
         }
     }
 }

@@ -58,7 +58,9 @@ impl Mixture<'_> {
             Method::KMeans(metric) => {
                 kmeans(components, k, metric, KMeansOptions::default().weights(weights).seed(seed), runtime)?
             }
-            Method::KMedoids(metric) => kmedoids(components, k, metric, KMedoidsOptions { weights, seed }, runtime)?,
+            Method::KMedoids(metric) => {
+                kmedoids(components, k, metric, KMedoidsOptions::default().weights(weights).seed(seed), runtime)?
+            }
             Method::KCenter(metric) => kcenter(components, k, metric, KCenterOptions { seed }, runtime)?,
         };
         Ok((clustering.labels, clustering.converged))

@@ -45,7 +45,7 @@ impl Preparer {
         self.needs.slots(self.layout)
     }
 
-    pub(super) fn unset(&self, len: usize) -> Blocks<Normal> {
+    pub fn unset(&self, len: usize) -> Blocks<Normal> {
         Blocks::with_slots(len, self.layout, self.slots())
     }
 
@@ -144,7 +144,7 @@ impl Preparer {
 
     /// The error for an argument in which a task has met an invalid Gaussian. It names the first, and counts them all.
     #[cold]
-    pub(super) fn refusal(&self, argument: Argument) -> Error {
+    pub fn refusal(&self, argument: Argument) -> Error {
         let changed = || Error::argument(format!("{} changed while the call was reading it", argument.name));
         self.check(argument).err().unwrap_or_else(changed)
     }
@@ -224,8 +224,18 @@ impl Preparer {
     }
 
     pub fn check(&self, argument: Argument) -> Result<()> {
+        self.check_weighted(argument, None)
+    }
+
+    /// The same for those that have any weight.
+    pub fn check_weighted(&self, argument: Argument, weights: Option<&[f64]>) -> Result<()> {
         let valid = self.validity(&argument)?;
-        report(argument, (0..valid.len()).filter(|&i| !valid[i]))
+        report(argument, (0..valid.len()).filter(|&i| !valid[i] && weights.is_none_or(|weights| weights[i] > 0.0)))
+    }
+
+    /// From a block of square roots. Returns whether all were valid; the status of the others is NaN.
+    pub fn of_roots(&self, roots: &Blocks<Point>, out: &mut Blocks<Normal>) -> bool {
+        self.factorize.once(roots.first_block(), Source::NONE, (Form::Root, Rounding::Double, self.needs), out)
     }
 
     /// Runs a stage on each Gaussian.

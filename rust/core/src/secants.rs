@@ -4,7 +4,7 @@ use std::collections::VecDeque;
 
 use crate::memory;
 
-pub(super) struct Secant {
+pub(crate) struct Secant {
     step: Vec<f64>,
     /// The rise in the gradient along the step.
     pub change: Vec<f64>,
@@ -12,17 +12,17 @@ pub(super) struct Secant {
     pub bend: f64,
 }
 
-pub(super) struct Secants<F> {
+pub(crate) struct Secants<F> {
     inner: F,
     most: usize,
     kept: VecDeque<Secant>,
 }
 
-pub(super) fn dot(x: &[f64], y: &[f64]) -> f64 {
+pub(crate) fn dot(x: &[f64], y: &[f64]) -> f64 {
     x.iter().zip(y).map(|(x, y)| x * y).sum()
 }
 
-pub(super) fn add_multiple(x: &mut [f64], factor: f64, y: &[f64]) {
+pub(crate) fn add_multiple(x: &mut [f64], factor: f64, y: &[f64]) {
     x.iter_mut().zip(y).for_each(|(x, y)| *x += factor * y);
 }
 
