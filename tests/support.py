@@ -19,6 +19,7 @@ METRICS = [*SYMMETRIC, "kl"]
 INVARIANT = [metric for metric in METRICS if metric != "wasserstein"]
 CENTROID_METRICS = ["fisher_rao", "calvo_oller", "kl", "wasserstein"]
 CLUSTERINGS = ["kmeans", "kmedoids", "kcenter"]
+COVARIANCES = ["full", "diagonal", "tied", "spherical"]
 CURVES = ["fisher_rao", "hilbert", "calvo_oller", "wasserstein", "mixture", "exponential", "linear"]
 CASES = json.loads((TESTS / "distances.json").read_text())
 

@@ -121,7 +121,7 @@ def test_groups_reach_recenter_through_routing(rng):
     subjects, labels = np.arange(120) // 30, np.arange(120) % 2
     gains = np.exp(3 * rng.normal(size=(4, 3)))[subjects] * np.where(labels[:, None], [2, 1, 1], 1)
     p = gg.Gaussians.from_samples(rng.normal(size=(120, 200, 3)) * gains[:, None]).covariances
-    assert cross_val_score(NearestCentroid(), p, labels, groups=subjects, cv=GroupKFold(4)).mean() < 0.7
+    assert cross_val_score(NearestCentroid(), p, labels, groups=subjects, cv=GroupKFold(4)).min() == 0.5
     with sklearn.config_context(enable_metadata_routing=True):
         pipeline = make_pipeline(Recenter(), NearestCentroid()).fit(p[:90], labels[:90], groups=subjects[:90])
         assert_array_equal(pipeline.predict(p[90:], groups=subjects[90:]), labels[90:])
@@ -172,10 +172,14 @@ def expected_failures(estimator):
     return {"check_sample_weight_equivalence_on_dense_data": "seeded by rows"} if seeded else {}
 
 
-@parametrize_with_checks([kind() for kind in TABULAR.values()], expected_failed_checks=expected_failures)
+# The checks want outliers among plain blobs.
+CHECKED = [kind(threshold=1.5) if issubclass(kind, Potato) else kind() for kind in TABULAR.values()]
+
+
+@parametrize_with_checks([*CHECKED, estimators.GaussianMixture()], expected_failed_checks=expected_failures)
 def test_the_checks_of_scikit_learn(estimator, check):
     check(estimator)
 
 
 def test_every_estimator_of_matrices_is_checked():
-    assert {f"Tabular{name}" for name in estimators.__all__} - TABULAR.keys() <= {"TabularGaussianMixture"}
+    assert {f"Tabular{name}" for name in estimators.__all__} - TABULAR.keys() == {"TabularGaussianMixture"}

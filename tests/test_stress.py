@@ -6,7 +6,7 @@ import gaussgeo as gg
 import numpy as np
 import pytest
 from draws import Hostile, Valid
-from support import CENTROID_METRICS, CLUSTERINGS, CURVES, METRICS, SYMMETRIC
+from support import CENTROID_METRICS, CLUSTERINGS, COVARIANCES, CURVES, METRICS, SYMMETRIC
 
 DOCUMENTED = (ValueError, TypeError, gg.ConvergenceError)
 DRAWS = 150
@@ -80,6 +80,12 @@ CALLS = {
     "Mixture.logpdf": lambda x: np.maximum(x.mixture().logpdf(x.array(3, x.d, unit=x.unit)), np.finfo(float).min),
     "Mixture.sample": lambda x: x.mixture().sample(x.number(0, 1, 20), rng=0),
     "Mixture.simplify": lambda x: x.mixture().simplify(x.k(), *x.method(), rng=0),
+    "Mixture.simplify.optimize": lambda x: x.mixture().simplify(x.k(), "optimize", rng=0),
+    "Mixture.responsibilities": lambda x: x.mixture().responsibilities(x.array(3, x.d, unit=x.unit)),
+    "fit_mixture": lambda x: gg.fit_mixture(
+        x.array(x.n, x.d, unit=x.unit), x.k(), x.weights(), x.pick(COVARIANCES), max_iter=1000, rng=0
+    ),
+    "fit_mixtures": lambda x: gg.fit_mixtures(x.array(2, x.n, x.d, unit=x.unit), x.k(), max_iter=1000, rng=0),
     "Mixture.simplify.singular": lambda x: x.singular_mixture().simplify(
         x.k(), x.pick(CLUSTERINGS), "wasserstein", rng=0
     ),
@@ -109,7 +115,17 @@ def is_finite(result):
 
 
 def test_every_public_function_is_stressed():
-    inert = {"Clustering", "Gradient", "MergeTree", "Quantized", "Simplified", "Tangent", "simd_level", "simd_levels"}
+    inert = {
+        "Clustering",
+        "Fitted",
+        "Gradient",
+        "MergeTree",
+        "Quantized",
+        "Simplified",
+        "Tangent",
+        "simd_level",
+        "simd_levels",
+    }
     assert {name.partition(".")[0] for name in CALLS} == {
         name for name in gg.__all__ if not name.endswith(("Error", "Warning"))
     } - inert

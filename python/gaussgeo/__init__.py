@@ -5,6 +5,7 @@ from ._averages import centroid, median
 from ._clusters import Clustering, enclosing_ball, kcenter, kmeans, kmedoids
 from ._distances import cdist, distance, fisher_rao_bounds, pdist, simd_level, simd_levels
 from ._errors import ConvergenceError, ConvergenceWarning, InvalidGaussianError, OutOfRangeError
+from ._fitting import Fitted, fit_mixture, fit_mixtures
 from ._gaussians import Gaussians, concatenate, embed, unembed
 from ._geodesics import Tangent, exp, geodesic, jeffreys_length, log, norm
 from ._gradients import Gradient, cdist_gradient, distance_and_gradient
@@ -16,6 +17,7 @@ __all__ = [
     "Clustering",
     "ConvergenceError",
     "ConvergenceWarning",
+    "Fitted",
     "Gaussians",
     "Gradient",
     "InvalidGaussianError",
@@ -36,6 +38,8 @@ __all__ = [
     "enclosing_ball",
     "exp",
     "fisher_rao_bounds",
+    "fit_mixture",
+    "fit_mixtures",
     "geodesic",
     "jeffreys_length",
     "kcenter",

@@ -5,6 +5,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ._arrays import Floats, Indices
+from ._fitting import Settings
 
 # Means, matrices and the name of their form.
 _Packed: TypeAlias = tuple[Floats, Floats, str, str]
@@ -15,9 +16,11 @@ _Run: TypeAlias = tuple[int | None, bool]
 # The weights and components of a mixture.
 _Weighted: TypeAlias = tuple[Floats, _Packed]
 # The method, its metric, and whether to refine.
-_How: TypeAlias = tuple[str, str | None, bool]
+_How: TypeAlias = tuple[str, str | None, bool | None]
 # The group of each item, the shape that the groups make, and the weights.
 _Grouping: TypeAlias = tuple[NDArray[np.uintp], Sequence[int], Floats | None]
+# Points, their weights, and the row of the first.
+_Part: TypeAlias = tuple[Floats, Floats | None, int]
 _Reduced: TypeAlias = tuple[Floats, _Packed, Indices, bool]
 _Clustering: TypeAlias = tuple[_Packed, Indices, Floats, float, Indices | None, int, bool]
 _FloatOrFloats: TypeAlias = Any
@@ -35,10 +38,15 @@ __all__ = [
     "cut",
     "distance",
     "distance_and_gradient",
+    "em_maximize",
+    "em_start",
+    "em_summary",
+    "em_sums",
     "embed",
     "enclosing_ball",
     "exp",
     "fisher_rao_bounds",
+    "fit_mixtures",
     "from_packed",
     "from_samples",
     "from_scale_rotation",
@@ -65,6 +73,7 @@ __all__ = [
     "quantize",
     "ranked_by",
     "regularized",
+    "responsibilities",
     "simd_level",
     "simd_levels",
     "simplify",
@@ -191,13 +200,27 @@ def kmeans(
     run: _Run,
 ) -> _Clustering: ...
 
+# Fitting
+def fit_mixtures(
+    sets: Sequence[_Part], lone: bool, k: int, init: _Weighted | None, settings: Settings, run: _Run
+) -> list[tuple[_Weighted, float, int, bool]]: ...
+def responsibilities(mixture: _Weighted, x: Floats, run: _Run) -> Floats: ...
+def em_summary(part: _Part) -> _Weighted | None: ...
+def em_start(summaries: Sequence[_Weighted], settings: Settings, init: _Weighted) -> _Weighted: ...
+def em_sums(
+    summaries: Sequence[_Weighted], settings: Settings, mixture: _Weighted, part: _Part, run: _Run
+) -> Floats: ...
+def em_maximize(summaries: Sequence[_Weighted], settings: Settings, mixture: _Weighted, sums: Floats) -> _Weighted: ...
+
 # Mixtures
 def mixture_check(mixture: _Weighted) -> None: ...
 def mixture_logpdf(mixture: _Weighted, x: Floats, run: _Run) -> _FloatOrFloats: ...
 def mixture_sample(mixture: _Weighted, n: int, seed: int, run: _Run) -> Floats: ...
 def mixture_kl(p: _Weighted, q: _Weighted, samples: int, seed: int, run: _Run) -> tuple[float, float]: ...
 def mixture_ise(p: _Weighted, q: _Weighted, run: _Run) -> float: ...
-def simplify(mixture: _Weighted, k: int, how: _How, seed: int, run: _Run) -> tuple[bool, _Reduced]: ...
+def simplify(
+    mixture: _Weighted, k: int, how: _How, limits: tuple[int | None, float | None], seed: int, run: _Run
+) -> tuple[bool, _Reduced]: ...
 def average_by_label(attributes: Floats, labels: NDArray[np.uintp], weights: Floats) -> Floats: ...
 def merge_tree(mixture: _Weighted, cost: str, exact: bool | None, run: _Run) -> tuple[Indices, Floats]: ...
 def cut(mixture: _Weighted, children: NDArray[np.uintp], costs: Floats, k: int, run: _Run) -> _Reduced: ...

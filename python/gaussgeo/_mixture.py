@@ -12,7 +12,7 @@ from ._distances import FloatOrFloats, Metric
 from ._errors import warn_unless
 from ._gaussians import Gaussians, GaussiansLike, Packed, as_set
 
-Method: TypeAlias = Literal["merge", "kmeans", "kmedoids", "kcenter"]
+Method: TypeAlias = Literal["merge", "optimize", "kmeans", "kmedoids", "kcenter"]
 Cost: TypeAlias = Literal["kl", "l2"]
 
 
@@ -127,6 +127,22 @@ class Mixture(HoldsArrays):
             raise ValueError(f"expected x of shape (..., {self.dim}), not {x.shape}")
         return _core.mixture_logpdf(self._packed, x, (workers, progress))
 
+    def responsibilities(self, x: ArrayLike, *, workers: int | None = None) -> Floats:
+        """The probability that each component drew each point of `x` (..., d), of shape (..., n).
+
+        Examples
+        --------
+        >>> gg.Mixture([1, 3], gg.Gaussians([[0], [2]], [[1]])).responsibilities([[1]])
+        array([[0.25, 0.75]])
+        """
+        return _core.responsibilities(self._packed, self._points(x), (workers, False))
+
+    def _points(self, x: ArrayLike) -> Floats:
+        x = doubles(x, "x")
+        if x.shape[-1:] != (self.dim,):
+            raise ValueError(f"expected x of shape (..., {self.dim}), not {x.shape}")
+        return x
+
     def sample(self, n: int, *, rng: Seed = None, workers: int | None = None, progress: bool = False) -> Floats:
         """`n` independent points, of shape (n, d).
 
@@ -143,12 +159,14 @@ class Mixture(HoldsArrays):
         method: Method = "merge",
         metric: Metric | Cost | None = None,
         *,
-        refine: bool = True,
+        refine: bool | None = None,
+        max_iter: int | None = None,
+        tol: float | None = None,
         rng: Seed = None,
         workers: int | None = None,
         progress: bool = False,
     ) -> "Simplified":
-        """A mixture of `k` components with the same total weight, mean and covariance.
+        """A mixture of `k` components with the same total weight and, but for "optimize", mean and covariance.
 
         Every method puts the components into `k` groups, and merges each group into one component.
 
@@ -157,16 +175,21 @@ class Mixture(HoldsArrays):
         k : int
             With k ≥ n, the result is this mixture as it is.
         method : str
-            - "merge": greedy merging, as in `merge_tree`. It gives the lowest KL divergence.
+            - "merge": greedy merging, as in `merge_tree`. Refined, it gives the least KL divergence.
+            - "optimize": the least integrated squared error
             - "kmeans": weighted k-means
             - "kmedoids": weighted k-medoids
             - "kcenter": farthest-first k-center, which ignores the weights and serves the worst component
         metric : str, optional
-            For "merge", the cost: "kl" (the default) or "l2". For "kmeans", "kl" by default. For the others, any
-            symmetric metric, "fisher_rao" by default. Under "wasserstein" the components may be singular.
-        refine : bool
-            Whether EM follows "merge" under "kl". Its result is kept only if fresh samples show that it lowers
-            KL(original ‖ simplified).
+            For "merge", the cost: "kl" (the default) or "l2". For "optimize", "l2". For "kmeans", "kl" by default.
+            For the others, any symmetric metric, "fisher_rao" by default. Under "wasserstein" the components may be
+            singular.
+        refine : bool, optional
+            Whether the components of "merge" under "kl" then move to lower KL(original ‖ simplified), as they do by
+            default. Any other method refuses True.
+        max_iter, tol : optional
+            A refinement or "optimize" ends after `max_iter` passes, with a warning, or when a pass gains less than
+            `tol`: in nats, or as a share of ∫p². By default it converges. For "kmeans" they are those of `kmeans`.
         rng : optional
             Whatever `numpy.random.default_rng` takes. Merging without refinement uses no random numbers.
 
@@ -176,8 +199,9 @@ class Mixture(HoldsArrays):
         >>> r.labels, r.mixture.weights.round(6), r.mixture.components.covariances.ravel().round(6)
         (array([0, 0, 1]), array([2., 2.]), array([2., 1.]))
         """
-        how = (method, metric, bool(refine))
-        converged, reduced = _core.simplify(self._packed, count(k, "k"), how, seed(rng), (workers, progress))
+        how = method, metric, None if refine is None else bool(refine)
+        limits = None if max_iter is None else count(max_iter, "max_iter", 0), tol
+        converged, reduced = _core.simplify(self._packed, count(k, "k"), how, limits, seed(rng), (workers, progress))
         warn_unless(converged, method)
         return self._simplified(*reduced)
 

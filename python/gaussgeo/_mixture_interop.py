@@ -32,11 +32,22 @@ def write_sklearn(weights: Floats, components: Gaussians) -> Any:
         from sklearn.mixture import GaussianMixture
 
     model = GaussianMixture(len(weights), covariance_type="full")
-    # scikit-learn takes the logarithm of each weight.
-    model.weights_ = np.maximum(weights / weights.sum(), np.finfo(np.float64).tiny)
-    model.means_, model.covariances_ = np.array(components.means), np.array(components.covariances)
-    model.precisions_ = _core.to_form(components._packed, "precision")[1]
-    # An upper triangular matrix needs no pivoting, so its inverse is exactly triangular.
-    model.precisions_cholesky_ = np.linalg.inv(_core.to_form(components._packed, "cholesky")[1].swapaxes(1, 2))
+    set_parameters(model, weights, components)
     model.n_features_in_, model.converged_, model.n_iter_, model.lower_bound_ = components.dim, True, 0, -np.inf
     return model
+
+
+def set_parameters(model: Any, weights: Floats, components: Gaussians) -> None:
+    """In the shapes of the model's `covariance_type`, which the components must fit."""
+    # scikit-learn takes the logarithm of each weight.
+    model.weights_ = np.maximum(weights / weights.sum(), np.finfo(np.float64).tiny)
+    model.means_ = np.array(components.means)
+    if model.covariance_type in ("diag", "spherical"):
+        variances = np.array(components.variances if model.covariance_type == "diag" else components.variances[:, 0])
+        model.covariances_, model.precisions_, model.precisions_cholesky_ = variances, 1 / variances, variances**-0.5
+        return
+    shapes = components[0] if model.covariance_type == "tied" else components
+    model.covariances_ = np.array(shapes.covariances)
+    model.precisions_ = _core.to_form(shapes._packed, "precision")[1]
+    # An upper triangular matrix needs no pivoting, so its inverse is exactly triangular.
+    model.precisions_cholesky_ = np.linalg.inv(_core.to_form(shapes._packed, "cholesky")[1].swapaxes(-1, -2))

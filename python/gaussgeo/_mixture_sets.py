@@ -69,7 +69,7 @@ def quantize(
            [0.  , 1.  ]])
     """
     parts = [_packed(mixture, "each of mixtures") for mixture in mixtures]
-    how, run = (method, metric, False), (workers, progress)
+    how, run = (method, metric, False if method == "merge" else None), (workers, progress)
     codebook, weights, labels, radius, converged = _core.quantize(parts, count(k, "k"), how, seed(rng), run)
     warn_unless(converged, method)
     ends = np.cumsum([len(part[0]) for part in parts])

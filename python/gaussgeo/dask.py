@@ -1,8 +1,8 @@
-"""Distances and neighbours over Dask arrays.
+"""Distances, neighbours and mixtures over Dask arrays.
 
 A set of Gaussians is a (means, covariances) tuple of arrays of shape (n, d) and (n, d, d); one (d, d) covariance is a
 tied one. `from_diagonal` makes a diagonal set, and `Gaussians` in memory are one block. The chunks of the means along
-their first axis are the blocks. Nothing is computed until asked for, and each task uses one thread.
+their first axis are the blocks. Only `fit_mixture` computes before it is asked to. A task uses one thread.
 """
 
 from functools import partial
@@ -22,7 +22,9 @@ with requires("dask", "dask[array]"):
     import dask.array as da
     from dask.delayed import delayed
 
-__all__ = ["cdist", "from_diagonal", "nearest"]
+    from ._dask_fitting import fit_mixture
+
+__all__ = ["cdist", "fit_mixture", "from_diagonal", "nearest"]
 
 LazyGaussians: TypeAlias = tuple[Any, Any] | Gaussians
 

@@ -1,7 +1,8 @@
 """scikit-learn estimators.
 
-X is a `Gaussians` with one batch axis, or an (n, d, d) array of SPD matrices. For an array, the metrics and the scale
-of distances are those of `gaussgeo.spd`. The default metric is "fisher_rao" for Gaussians, and else "riemann".
+X is a `Gaussians` with one batch axis, or an (n, d, d) array of SPD matrices; only `GaussianMixture` takes points.
+For an array, the metrics and the scale of distances are those of `gaussgeo.spd`. The default metric is "fisher_rao" for
+Gaussians, and "riemann" for an array.
 """
 
 from .._extras import requires
@@ -9,10 +10,12 @@ from .._extras import requires
 with requires("sklearn", "scikit-learn"):
     from ._classifiers import KNeighborsClassifier, NearestCentroid
     from ._clusterers import KCenter, KMeans, KMedoids
+    from ._mixture import GaussianMixture
     from ._potato import Potato
     from ._transformers import Recenter, TangentSpace
 
 __all__ = [
+    "GaussianMixture",
     "KCenter",
     "KMeans",
     "KMedoids",

@@ -5,6 +5,7 @@ mod averages;
 mod call;
 mod clusters;
 mod distances;
+mod fitting;
 mod gaussians;
 mod geodesics;
 mod gradients;
@@ -25,6 +26,8 @@ mod _core {
     use crate::distances::{
         cdist, distance, fisher_rao_bounds, pdist, spd_cdist, spd_distance, spd_pdist, square_distances,
     };
+    #[pymodule_export]
+    use crate::fitting::{em_maximize, em_start, em_summary, em_sums, fit_mixtures, responsibilities};
     #[pymodule_export]
     use crate::gaussians::{
         concatenate, embed, from_packed, from_samples, from_scale_rotation, is_valid, marginal, regularized,

@@ -12,7 +12,7 @@ use crate::call::{Run, parse, raise};
 pub struct Weighted<'py>(Doubles<'py>, Batch<'py>);
 
 impl Weighted<'_> {
-    fn view(&self) -> PyResult<Mixture<'_>> {
+    pub fn view(&self) -> PyResult<Mixture<'_>> {
         Mixture::new(self.0.values(), self.1.view()?).map_err(raise)
     }
 }
@@ -31,7 +31,10 @@ fn reduced(py: Python, simplified: Simplified) -> PyResult<Reduced> {
     ))
 }
 
-fn method((name, metric, refine): (String, Option<String>, bool)) -> PyResult<Method> {
+/// The method, its metric, and whether to refine.
+type How = (String, Option<String>, Option<bool>);
+
+fn method((name, metric, refine): How) -> PyResult<Method> {
     Method::parse(&name, metric.as_deref(), refine).map_err(raise)
 }
 
@@ -58,13 +61,14 @@ pub fn simplify<'py>(
     py: Python<'py>,
     mixture: Weighted,
     k: usize,
-    how: (String, Option<String>, bool),
+    how: How,
+    limits: (Option<usize>, Option<f64>),
     seed: u64,
     run: Run,
 ) -> PyResult<(bool, Reduced<'py>)> {
     let (mixture, method) = (mixture.view()?, method(how)?);
-    let simplified =
-        run.call(py, |runtime| mixture.simplify(k, method, SimplifyOptions::default().seed(seed), runtime))?;
+    let options = SimplifyOptions::default().seed(seed).max_iter(limits.0).tol(limits.1);
+    let simplified = run.call(py, |runtime| mixture.simplify(k, method, options, runtime))?;
     Ok((simplified.converged, reduced(py, simplified)?))
 }
 
@@ -117,7 +121,7 @@ pub fn quantize<'py>(
     py: Python<'py>,
     mixtures: Vec<Weighted>,
     k: usize,
-    how: (String, Option<String>, bool),
+    how: How,
     seed: u64,
     run: Run,
 ) -> PyResult<(Packed<'py>, Array<'py>, Array<'py>, Option<f64>, bool)> {

@@ -46,8 +46,9 @@ pub use gradient::{Gradient, GradientOptions, cdist_gradient, distance_and_gradi
 pub use memory::ReserveAllocator;
 pub use metric::Metric;
 pub use mixture::{
-    Estimate, KlOptions, MergeCost, MergeSearch, MergeTree, Method, Mixture, Quantized, Simplified, SimplifyOptions,
-    average_by_label, mixture_ise, mixture_kl, quantize,
+    Covariance, Em, Estimate, FitOptions, Fitted, KlOptions, MergeCost, MergeSearch, MergeTree, Method, Mixture,
+    Points, Quantized, Simplified, SimplifyOptions, average_by_label, fit_mixture, fit_mixtures, mixture_ise,
+    mixture_kl, quantize,
 };
 pub use nalgebra;
 pub use neighbors::{NeighborIndex, Neighbors, nearest};

@@ -83,7 +83,7 @@ pub(crate) use nuclear::{NuclearNorm, nuclear_norm};
 pub(crate) use permutation::Permutation;
 pub(crate) use pivoted::Remainder;
 pub(crate) use plain::{cholesky_of, factor_and_rotation_of, inverse_of_lower};
-pub(crate) use product::{gram, gram_of_product, product};
+pub(crate) use product::{gram, gram_of_product, product, tile};
 pub(crate) use quadrature::Rule;
 pub(crate) use reflector::Reflector;
 pub(crate) use rounding::ROUNDING;

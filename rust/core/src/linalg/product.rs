@@ -78,7 +78,7 @@ fn multiply<V: Real, D: Dim>(a: View<V, D>, b: View<V, D>, lower_only: bool) -> 
 
 /// The inner products of some lines with some others, summed in registers.
 #[inline(always)]
-pub(super) fn tile<T: Copy, P: Real, const ROWS: usize, const COLUMNS: usize>(
+pub(crate) fn tile<T: Copy, P: Real, const ROWS: usize, const COLUMNS: usize>(
     rows: Strided<T, ROWS>,
     columns: Strided<P, COLUMNS>,
     widen: impl Fn(T) -> P,

@@ -3,16 +3,15 @@
 use std::f64::consts::TAU;
 use std::marker::PhantomData;
 
-use super::component::tabulate;
 use super::model::Mixture;
-use super::terms::{DiagonalTerm, MakeTerm, TermRecord, Terms, TiedTerm};
+use super::terms::{TermRecord, Terms, TiedTerm, diagonal_terms, full_terms};
 use crate::error::require;
 use crate::linalg::Vector;
-use crate::prepared::{DiagonalNormal, Needs, Normal, Preparer, Set};
+use crate::prepared::{Needs, Normal, Preparer, Set};
 use crate::runtime::checkpoint;
 use crate::simd::{Backend, Dim, Elementary, Mask, Pooled, Real, simd};
 use crate::stage::{Blocks, Driver, In, Layout, Nothing, Out, Routine, Rows, Source, Stage, Value, record};
-use crate::{Result, Runtime, memory};
+use crate::{Form, Result, Runtime, memory};
 
 /// How many terms are found before they are summed.
 const BATCH: usize = 64;
@@ -91,38 +90,23 @@ impl Mixture<'_> {
         let components = self.components.named(argument);
         let preparer = Preparer::new(self.dim(), Needs::Inverse)?;
         let layout = Layout::in_rows(self.dim());
-        if Set::is_compact(&components) {
-            match Set::new(&preparer, components, self.len(), |index| index)? {
-                Set::Diagonal(normals) => {
-                    let mut terms = Rows::zeros(self.len(), layout);
-                    for index in 0..self.len() {
-                        let (normal, mut term) = (normals.lane(index), terms.lane_mut(index));
-                        term.set(
-                            DiagonalTerm::log_scale(),
-                            self.log_share(index) - normal.get(DiagonalNormal::half_log_det()),
-                        );
-                        term.put(DiagonalTerm::mean(), components.mean(index));
-                        for (axis, scale) in term.slice_mut(DiagonalTerm::per_deviation()).iter_mut().enumerate() {
-                            *scale = normal.entry(DiagonalNormal::deviations(), axis).recip();
-                        }
-                    }
-                    return sum_terms(&terms, &[], points);
-                }
-                Set::Tied { shared, .. } => {
-                    let normal = shared.lane(0);
-                    let inverse = memory::collect(Normal::inverse().slots(shared.layout).map(|slot| normal.slot(slot)));
-                    let mut terms = Rows::zeros(self.len(), layout);
-                    for index in 0..self.len() {
-                        let mut term = terms.lane_mut(index);
-                        term.set(TiedTerm::log_scale(), self.log_share(index) - normal.get(Normal::half_log_det()));
-                        term.put(TiedTerm::mean(), components.mean(index));
-                    }
-                    return sum_terms(&terms, &inverse, points);
-                }
-                Set::Full(_) => {}
-            }
+        if components.form() == Form::Diagonal && Set::is_compact(&components) {
+            return sum_terms(&diagonal_terms(self, argument)?, &[], points);
         }
-        sum_terms(&tabulate::<MakeTerm>(self, argument, |index| self.log_share(index))?, &[], points)
+        if Set::is_compact(&components)
+            && let Set::Tied { shared, .. } = Set::new(&preparer, components, self.len(), |index| index)?
+        {
+            let normal = shared.lane(0);
+            let inverse = memory::collect(Normal::inverse().slots(shared.layout).map(|slot| normal.slot(slot)));
+            let mut terms = Rows::zeros(self.len(), layout);
+            for index in 0..self.len() {
+                let mut term = terms.lane_mut(index);
+                term.set(TiedTerm::log_scale(), self.log_share(index) - normal.get(Normal::half_log_det()));
+                term.put(TiedTerm::mean(), components.mean(index));
+            }
+            return sum_terms(&terms, &inverse, points);
+        }
+        sum_terms(&full_terms(self, argument)?, &[], points)
     }
 }
 

@@ -1,6 +1,7 @@
 //! The ways to simplify a mixture.
 
 use super::costs::MergeCost;
+use crate::error::require;
 use crate::prepared::Needs;
 use crate::{Error, Metric, Result};
 
@@ -12,10 +13,11 @@ pub enum Method {
     Merge {
         /// What each merge minimises.
         cost: MergeCost,
-        /// Whether EM follows, which it does only after [`MergeCost::Kl`]. Its result is kept only if fresh samples
-        /// show that it lowers the KL divergence.
+        /// Whether the KL divergence is then minimised. Under [`MergeCost::L2`] that is an error.
         refine: bool,
     },
+    /// Merging under [`MergeCost::L2`], and then the least integrated squared error. It alone does not keep the moments.
+    Optimize,
     /// Weighted k-means, which suits [`Metric::Kl`].
     KMeans(Metric),
     /// Weighted k-medoids, under a symmetric metric.
@@ -31,31 +33,48 @@ impl Default for Method {
 }
 
 impl Method {
-    /// EM lowers the KL divergence, so it would undo what another cost has gained.
-    pub(super) fn is_refined(self) -> bool {
-        self == Self::Merge { cost: MergeCost::Kl, refine: true }
+    /// The error that is minimised after the groups are merged.
+    pub(super) fn refinement(self) -> Result<Option<MergeCost>> {
+        match self {
+            Self::Merge { cost: MergeCost::L2, refine: true } => Err(Error::argument(
+                "a refinement that keeps the moments would undo what l2 has gained; for the least error use optimize",
+            )),
+            Self::Merge { cost, refine } => Ok(refine.then_some(cost)),
+            Self::Optimize => Ok(Some(MergeCost::L2)),
+            Self::KMeans(_) | Self::KMedoids(_) | Self::KCenter(_) => Ok(None),
+        }
     }
 
     /// Whether the components, and so their merges, may be singular.
     pub(super) fn needs(self) -> Needs {
         match self {
-            Self::Merge { .. } => Needs::Inverse,
+            Self::Merge { .. } | Self::Optimize => Needs::Inverse,
             Self::KMeans(metric) | Self::KMedoids(metric) | Self::KCenter(metric) => metric.definition().value.needs,
         }
     }
 
-    /// From the names that Python uses. For "merge" the `metric` is a [`MergeCost`]. Without a `metric`,
-    /// each method has the one that suits it.
-    pub fn parse(name: &str, metric: Option<&str>, refine: bool) -> Result<Self> {
+    /// From the names that Python uses. For "merge" and "optimize" the `metric` is a [`MergeCost`]. Without a `metric`
+    /// or a `refine`, each method has the one that suits it.
+    pub fn parse(name: &str, metric: Option<&str>, refine: impl Into<Option<bool>>) -> Result<Self> {
+        let refine = refine.into();
         let metric_or = |default: Metric| metric.map_or(Ok(default), str::parse);
-        match name {
-            "merge" => metric.map_or(Ok(MergeCost::Kl), str::parse).map(|cost| Self::Merge { cost, refine }),
-            "kmeans" => metric_or(Metric::Kl).map(Self::KMeans),
-            "kmedoids" => metric_or(Metric::default()).map(Self::KMedoids),
-            "kcenter" => metric_or(Metric::default()).map(Self::KCenter),
-            _ => Err(Error::argument(format!(
-                "unknown method '{name}'; expected one of merge, kmeans, kmedoids, kcenter"
-            ))),
-        }
+        let cost_or = |default: MergeCost| metric.map_or(Ok(default), str::parse);
+        let method =
+            match name {
+                "merge" => cost_or(MergeCost::Kl)
+                    .map(|cost| Self::Merge { cost, refine: refine.unwrap_or(cost == MergeCost::Kl) }),
+                "optimize" => cost_or(MergeCost::L2)
+                    .map(|cost| if cost == MergeCost::L2 { Self::Optimize } else { Self::default() }),
+                "kmeans" => metric_or(Metric::Kl).map(Self::KMeans),
+                "kmedoids" => metric_or(Metric::default()).map(Self::KMedoids),
+                "kcenter" => metric_or(Metric::default()).map(Self::KCenter),
+                _ => Err(Error::argument(format!(
+                    "unknown method '{name}'; expected one of merge, optimize, kmeans, kmedoids, kcenter"
+                ))),
+            }?;
+        let refines = method.refinement()?.is_some();
+        require!(refine != Some(true) || refines, "expected no refine with {name}: only merge under kl is refined");
+        require!(refine != Some(false) || !refines, "expected merge, not {name}, for components that are not moved");
+        Ok(method)
     }
 }

@@ -8,7 +8,7 @@ mod compare;
 mod component;
 mod costs;
 mod density;
-mod expectation;
+mod fit;
 mod greedy;
 mod method;
 mod model;
@@ -23,6 +23,7 @@ mod tree;
 
 pub use compare::{Estimate, KlOptions, mixture_ise, mixture_kl};
 pub use costs::MergeCost;
+pub use fit::{Covariance, Em, FitOptions, Fitted, Points, fit_mixture, fit_mixtures};
 pub use method::Method;
 pub use model::Mixture;
 pub use quantize::{Quantized, quantize};

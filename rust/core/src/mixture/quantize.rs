@@ -44,6 +44,7 @@ pub fn quantize(
     runtime: &Runtime,
 ) -> Result<Quantized> {
     require!(!mixtures.is_empty(), "expected at least one mixture to quantize");
+    require!(method != Method::Optimize, "expected a method whose entries stand for whole components, not optimize");
     runtime.run(|| {
         let components = Gaussians::concatenate(&memory::collect(mixtures.iter().map(Mixture::components)), runtime)?;
         let pool = Mixture::new(memory::collect(mixtures.iter().flat_map(Mixture::weights).copied()), components)?;

@@ -1,27 +1,31 @@
 //! Replacing a mixture by one with fewer components.
 
-use super::component::components;
 use super::method::Method;
 use super::model::Mixture;
-use super::refine::refine;
+use super::refine::{Limits, Refined, refine};
 use super::simplified::Simplified;
 use super::tree::MergeSearch;
 use crate::cluster::{KCenterOptions, KMeansOptions, KMedoidsOptions, kcenter, kmeans, kmedoids};
-use crate::groups::Groups;
+use crate::error::require;
 use crate::options::options;
-use crate::{Result, Runtime};
+use crate::{MergeCost, Result, Runtime};
 
 options! {
     /// The options of [`Mixture::simplify`] and [`quantize`](crate::quantize).
     pub struct SimplifyOptions {
         /// For the draws of refinement and of clustering.
         seed: u64 = 0,
+        /// The most passes of a refinement, or iterations of k-means.
+        max_iter: Option<usize> = None,
+        /// A refinement ends when a pass gains less than this: in nats, or for the squared error as a share of ∫p².
+        /// For k-means it is [`KMeansOptions::tol`].
+        tol: Option<f64> = None,
     }
 }
 
 impl Mixture<'_> {
-    /// A mixture of `k` components with the same total weight, mean and covariance. With `k` at least n, it is this
-    /// mixture as it is. See [`Mixture`] for an example.
+    /// A mixture of `k` components with the same total weight and, but for [`Method::Optimize`], the same mean and
+    /// covariance. With `k` at least n, it is this mixture as it is. See [`Mixture`] for an example.
     pub fn simplify(
         &self,
         k: usize,
@@ -29,34 +33,54 @@ impl Mixture<'_> {
         options: SimplifyOptions,
         runtime: &Runtime,
     ) -> Result<Simplified> {
-        let SimplifyOptions { seed } = options;
+        let SimplifyOptions { seed, max_iter, tol } = options;
+        let refinement = method.refinement()?;
+        let iterates = refinement.is_some() || matches!(method, Method::KMeans(_));
+        require!(
+            iterates || (max_iter, tol) == (None, None),
+            "expected max_iter and tol only with a refinement or kmeans"
+        );
+        require!(
+            tol.is_none_or(|tol| (0.0..f64::INFINITY).contains(&tol)),
+            "expected a finite tol that is not negative"
+        );
         runtime.run(|| {
             let mut converged = true;
             let mut simplified = self.grouped(k, method.needs(), || {
                 let labels;
-                (labels, converged) = self.labels(k, method, seed, runtime)?;
+                (labels, converged) = self.labels(k, method, options, runtime)?;
                 Ok(labels)
             })?;
             simplified.converged = converged;
-            if k < self.len() && method.is_refined() {
-                let (records, groups) = (components(self, "components")?, Groups::new(&simplified.labels, k));
-                if let Some(mixture) = refine(&records, &groups, &simplified.mixture, seed)? {
-                    (simplified.mixture, simplified.refined) = (mixture, true);
-                }
+            if let Some(cost) = refinement.filter(|_| k < self.len())
+                && let Some(refined) = refine(self, &simplified, cost, (Limits { max_iter, tol }, seed), runtime)?
+            {
+                Refined { mixture: simplified.mixture, labels: simplified.labels, converged: simplified.converged } =
+                    refined;
+                simplified.refined = true;
             }
             Ok(simplified)
         })
     }
 
     /// The groups, and whether the method ended before its cap.
-    fn labels(&self, k: usize, method: Method, seed: u64, runtime: &Runtime) -> Result<(Vec<usize>, bool)> {
+    fn labels(
+        &self,
+        k: usize,
+        method: Method,
+        options: SimplifyOptions,
+        runtime: &Runtime,
+    ) -> Result<(Vec<usize>, bool)> {
         let (components, weights) = (&self.components, Some(self.weights()));
+        let SimplifyOptions { seed, max_iter, tol } = options;
+        let merged = |cost| Ok((self.merge_tree(cost, MergeSearch::Auto, runtime)?.labels(k), true));
         let clustering = match method {
-            Method::Merge { cost, .. } => {
-                return Ok((self.merge_tree(cost, MergeSearch::Auto, runtime)?.labels(k), true));
-            }
+            Method::Merge { cost, .. } => return merged(cost),
+            Method::Optimize => return merged(MergeCost::L2),
             Method::KMeans(metric) => {
-                kmeans(components, k, metric, KMeansOptions::default().weights(weights).seed(seed), runtime)?
+                let usual = KMeansOptions::default().weights(weights).seed(seed);
+                let options = usual.max_iter(max_iter.unwrap_or(usual.max_iter)).tol(tol.unwrap_or(usual.tol));
+                kmeans(components, k, metric, options, runtime)?
             }
             Method::KMedoids(metric) => {
                 kmedoids(components, k, metric, KMedoidsOptions::default().weights(weights).seed(seed), runtime)?

@@ -1,9 +1,12 @@
 //! The terms of a density, and their logarithms at a point in each lane.
 
+use super::component::tabulate;
+use super::model::Mixture;
+use crate::Result;
 use crate::linalg::Vector;
-use crate::prepared::Normal;
+use crate::prepared::{Needs, Normal, Preparer};
 use crate::simd::{Dim, Real, simd};
-use crate::stage::{In, Lane, Out, Record, Stage, Value, record, triangle};
+use crate::stage::{In, Lane, Layout, Out, Record, Rows, Stage, Value, record, triangle};
 
 record! {
     /// One term w·N(x; μ, LLᵀ) of a density.
@@ -17,7 +20,7 @@ record! {
 }
 
 /// From a normal and the logarithm of its weight.
-pub(super) struct MakeTerm;
+struct MakeTerm;
 
 impl Stage for MakeTerm {
     type First = Normal;
@@ -36,15 +39,6 @@ impl Stage for MakeTerm {
     }
 }
 
-/// Overwrites `u` with L⁻¹(x − μ) for the [`Term`] at the start of `rows`, and returns the logarithm of the term, less
-/// its constant −(d/2) log 2π.
-#[inline(always)]
-pub(super) fn log_term<V: Real, D: Dim>(rows: &[f64], x: &[V], u: &mut Vector<V, D>) -> V {
-    let term = Lane::of_row(rows, u.d.get());
-    whiten(term.slice(Term::mean()), term.slice(Term::inverse()), x, u)
-        .mul_add(V::splat(-0.5), V::splat(term.get(Term::log_scale())))
-}
-
 /// Overwrites `u` with L⁻¹(x − μ), given the packed `inverse`, and returns |u|².
 #[inline(always)]
 fn whiten<V: Real, D: Dim>(mean: &[f64], inverse: &[f64], x: &[V], u: &mut Vector<V, D>) -> V {
@@ -52,17 +46,40 @@ fn whiten<V: Real, D: Dim>(mean: &[f64], inverse: &[f64], x: &[V], u: &mut Vecto
     for i in 0..n {
         u[i] = x[i] - mean[i];
     }
+    // From the last row up, so that the offsets are still there. Four rows at a time share their loads.
     let mut square = V::zero();
-    for i in (0..n).rev() {
-        let entries = &inverse[triangle(i)..][..i + 1];
-        let mut total = u[i] * entries[i];
-        for (&offset, &entry) in u[..i].iter().zip(entries) {
-            total = total.add_product(offset, V::splat(entry));
-        }
-        u[i] = total;
-        square = square.add_product(total, total);
+    let single = if const { D::FIXED } { n } else { n % 4 };
+    for group in (0..(n - single) / 4).rev() {
+        whiten_rows::<V, 4>(inverse, single + 4 * group, u, &mut square);
+    }
+    for row in (0..single).rev() {
+        whiten_rows::<V, 1>(inverse, row, u, &mut square);
     }
     square
+}
+
+#[inline(always)]
+fn whiten_rows<V: Real, const ROWS: usize>(inverse: &[f64], first: usize, u: &mut [V], square: &mut V) {
+    let mut rows = [inverse; ROWS];
+    let mut totals = [V::zero(); ROWS];
+    let (shared, own) = u.split_at_mut(first);
+    for r in 0..ROWS {
+        let (row, corner) = inverse[triangle(first + r)..][..first + r + 1].split_at(first);
+        rows[r] = row;
+        totals[r] = own[0] * corner[0];
+        for c in 1..=r {
+            totals[r] = totals[r].add_product(own[c], V::splat(corner[c]));
+        }
+    }
+    for j in 0..first {
+        for r in 0..ROWS {
+            totals[r] = totals[r].add_product(shared[j], V::splat(rows[r][j]));
+        }
+    }
+    for r in 0..ROWS {
+        own[r] = totals[r];
+        *square = square.add_product(totals[r], totals[r]);
+    }
 }
 
 record! {
@@ -72,6 +89,26 @@ record! {
         mean: Row,
         per_deviation: Row,
     }
+}
+
+pub(super) fn full_terms(mixture: &Mixture, argument: &'static str) -> Result<Rows<Term>> {
+    tabulate::<MakeTerm>(mixture, argument, |index| mixture.log_share(index))
+}
+
+/// The components must be diagonal.
+pub(super) fn diagonal_terms(mixture: &Mixture, argument: &'static str) -> Result<Rows<DiagonalTerm>> {
+    let components = mixture.components.named(argument);
+    Preparer::new(mixture.dim(), Needs::Inverse)?.check(components)?;
+    let mut terms = Rows::zeros(mixture.len(), Layout::in_rows(mixture.dim()));
+    for index in 0..mixture.len() {
+        let (variances, mut term) = (components.matrix(index), terms.lane_mut(index));
+        let half_log_det = 0.5 * variances.iter().map(|variance| variance.ln()).sum::<f64>();
+        term.set(DiagonalTerm::log_scale(), mixture.log_share(index) - half_log_det);
+        term.put(DiagonalTerm::mean(), components.mean(index));
+        let scales = term.slice_mut(DiagonalTerm::per_deviation());
+        scales.iter_mut().zip(variances).for_each(|(scale, variance)| *scale = variance.sqrt().recip());
+    }
+    Ok(terms)
 }
 
 record! {
@@ -93,7 +130,7 @@ pub(super) struct Terms<'a> {
 pub(super) trait TermRecord: Record {
     const FIXED_UP_TO: usize;
 
-    /// As [`log_term`], for which `u` is scratch.
+    /// The logarithm of the term, less its constant −(d/2) log 2π. A full or tied one leaves L⁻¹(x − μ) in `u`.
     fn log<V: Real, D: Dim>(row: &[f64], shared_inverse: &[f64], x: &[V], u: &mut Vector<V, D>) -> V;
 }
 
@@ -102,7 +139,9 @@ impl TermRecord for Term {
 
     #[inline(always)]
     fn log<V: Real, D: Dim>(row: &[f64], _: &[f64], x: &[V], u: &mut Vector<V, D>) -> V {
-        log_term(row, x, u)
+        let term = Lane::of_row(row, u.d.get());
+        let square = whiten(term.slice(Self::mean()), term.slice(Self::inverse()), x, u);
+        square.mul_add(V::splat(-0.5), V::splat(term.get(Self::log_scale())))
     }
 }
 

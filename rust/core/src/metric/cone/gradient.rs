@@ -1,7 +1,7 @@
 //! The gradient of a function of the λ.
 
 use super::careful::transposed_root;
-use crate::linalg::{Matrix, Svd, Vector, gram, product, symmetric_eigen, weighted_outer_products};
+use crate::linalg::{Matrix, Svd, Vector, View, gram, product, symmetric_eigen, weighted_outer_products};
 use crate::metric::frame::{Whitened, excess_of_square};
 use crate::metric::gradient::Gradient;
 use crate::prepared::Normal;
@@ -82,9 +82,28 @@ fn by_excess<V: Real>(excess: &Matrix<V, usize>) -> Spectrum<V, usize> {
     (values.map(V::ln_1p), vectors)
 }
 
+/// Where the means coincide, as those of plain matrices do, the corner splits off and leaves a smaller problem.
 #[inline(always)]
 fn by_singular_values<V: Real, D: Dim>(pair: &Whitened<V, D>) -> Spectrum<V, D::Next> {
-    let svd = Svd::new(transposed_root(&pair.c, &pair.u, 1.0, pair.c.d.next()).t());
+    let (d, n) = (pair.c.d.get(), pair.c.d.next());
+    let centred = pair.u.map(V::abs).largest().eq(0.0);
+    let (mut logs, mut vectors) = (Vector::zeros(n), Matrix::identity(n));
+    if centred.any() {
+        let (own_logs, own_vectors) = of_root(pair.c.view());
+        logs[..d].copy_from_slice(&own_logs);
+        (0..d).for_each(|i| vectors.row_mut(i)[..d].copy_from_slice(own_vectors.row(i)));
+    }
+    if (!centred).any() {
+        let (own_logs, own_vectors) = of_root(transposed_root(&pair.c, &pair.u, 1.0, n).t());
+        logs.replace(!centred, &own_logs);
+        vectors.replace(!centred, &own_vectors);
+    }
+    (logs, vectors)
+}
+
+#[inline(always)]
+fn of_root<V: Real, N: Dim>(root: View<V, N>) -> Spectrum<V, N> {
+    let svd = Svd::new(root);
     let logs = svd.values.map(
         #[inline(always)]
         |value| value.ln() * 2.0,

@@ -1,0 +1,140 @@
+"""A drop-in for scikit-learn's own GaussianMixture."""
+
+import warnings
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+from sklearn import mixture
+from sklearn.exceptions import ConvergenceWarning
+from sklearn.utils import check_random_state
+from sklearn.utils.validation import check_is_fitted, validate_data
+
+from .._arrays import Floats, Indices
+from .._fitting import fit_one, part_of, settings_of
+from .._gaussians import Gaussians
+from .._mixture import Mixture
+from .._mixture_interop import set_parameters
+from ._conventions import weights_of, workers_of
+
+# They take 32 MB.
+_SHARES_AT_ONCE = 1 << 22
+
+
+class GaussianMixture(mixture.GaussianMixture):
+    """`sklearn.mixture.GaussianMixture` on `gaussgeo.fit_mixture`, with `sample_weight`. X is points.
+
+    The parameters and attributes are scikit-learn's, so `reg_covar` is a variance in the units of X. The default start
+    is this package's k-means, which scales each coordinate; any other is made by scikit-learn. `lower_bound_` is the
+    mean log-likelihood of the result, and `verbose` shows a progress bar. `n_jobs` is the most threads to use.
+
+    Examples
+    --------
+    >>> model = gg.sklearn.GaussianMixture(2, random_state=0).fit([[0], [1], [8], [9]], sample_weight=[1, 1, 3, 3])
+    >>> np.sort(model.weights_)
+    array([0.25, 0.75])
+    """
+
+    def __init__(
+        self,
+        n_components: int = 1,
+        covariance_type: str = "full",
+        *,
+        tol: float = 1e-3,
+        reg_covar: float = 1e-6,
+        max_iter: int = 100,
+        n_init: int = 1,
+        init_params: str = "kmeans",
+        weights_init: ArrayLike | None = None,
+        means_init: ArrayLike | None = None,
+        precisions_init: ArrayLike | None = None,
+        random_state: Any = None,
+        warm_start: bool = False,
+        verbose: int = 0,
+        n_jobs: int | None = None,
+    ) -> None:
+        super().__init__(
+            n_components,
+            covariance_type=covariance_type,
+            tol=tol,
+            reg_covar=reg_covar,
+            max_iter=max_iter,
+            n_init=n_init,
+            init_params=init_params,
+            weights_init=weights_init,
+            means_init=means_init,
+            precisions_init=precisions_init,
+            random_state=random_state,
+            warm_start=warm_start,
+            verbose=verbose,
+        )
+        self.n_jobs = n_jobs
+
+    def _starts(self, X: Floats, weights: Floats | None, rng: Any) -> list[Mixture | None]:
+        if self.warm_start and hasattr(self, "converged_"):
+            return [Mixture.from_sklearn(self)]
+        given = self.weights_init, self.means_init, self.precisions_init
+        if self.init_params == "kmeans" and all(value is None for value in given):
+            return [None] * self.n_init
+        parameters = {name: value for name, value in self.get_params().items() if name != "n_jobs"}
+        parameters |= {"max_iter": 0, "n_init": 1, "random_state": rng, "warm_start": False, "verbose": 0}
+        # A start that is given whole needs no more than enough points to pass the checks.
+        whole = all(value is not None for value in given)
+        points = X[: max(2, self.n_components)] if whole else X if weights is None else X[weights > 0]
+        return [_as_started(mixture.GaussianMixture(**parameters).fit(points)) for _ in range(self.n_init)]
+
+    def fit(self, X: ArrayLike, y: object = None, sample_weight: ArrayLike | None = None) -> Self:
+        """Runs EM."""
+        self._validate_params()
+        X = validate_data(self, X, dtype=np.float64, ensure_min_samples=2)
+        weights, rng = weights_of(sample_weight, len(X)), check_random_state(self.random_state)
+        kind = "diagonal" if self.covariance_type == "diag" else self.covariance_type
+        fits = []
+        for start in self._starts(X, weights, rng):
+            settings = settings_of(kind, 1, self.max_iter, self.tol, 0.0, rng)._replace(absolute_ridge=self.reg_covar)
+            run = workers_of(self.n_jobs), bool(self.verbose)
+            fits.append(fit_one(part_of(X, weights), self.n_components, start, settings, run))
+        best = max(fits, key=lambda fitted: fitted.log_likelihood)
+        set_parameters(self, best.mixture.weights, best.mixture.components)
+        self.converged_, self.n_iter_, self.lower_bound_ = best.converged, best.iterations, best.log_likelihood
+        if not best.converged and self.max_iter:
+            warnings.warn("EM ended at max_iter before it converged", ConvergenceWarning, stacklevel=2)
+        return self
+
+    def fit_predict(self, X: ArrayLike, y: object = None, sample_weight: ArrayLike | None = None) -> Indices:
+        """`fit`, and then `predict`."""
+        return self.fit(X, y, sample_weight).predict(X)
+
+    def _read(self, X: ArrayLike) -> Floats:
+        check_is_fitted(self)
+        return np.asarray(validate_data(self, X, dtype=np.float64, reset=False))
+
+    def score_samples(self, X: ArrayLike) -> Floats:
+        """The log density at each point."""
+        points = self._read(X)
+        return np.asarray(Mixture.from_sklearn(self).logpdf(points, workers=workers_of(self.n_jobs)))
+
+    def score(self, X: ArrayLike, y: object = None, sample_weight: ArrayLike | None = None) -> float:
+        """The weighted mean of the log density."""
+        logs = self.score_samples(X)
+        return float(np.average(logs, weights=weights_of(sample_weight, len(logs))))
+
+    def predict_proba(self, X: ArrayLike) -> Floats:
+        """The probability that each component drew each point."""
+        points = self._read(X)
+        return Mixture.from_sklearn(self).responsibilities(points, workers=workers_of(self.n_jobs))
+
+    def predict(self, X: ArrayLike) -> Indices:
+        """The likeliest component of each point."""
+        points = self._read(X)
+        fitted, workers = Mixture.from_sklearn(self), workers_of(self.n_jobs)
+        pieces = np.array_split(points, 1 + len(points) * len(fitted) // _SHARES_AT_ONCE)
+        return np.concatenate([fitted.responsibilities(piece, workers=workers).argmax(axis=1) for piece in pieces])
+
+
+def _as_started(model: Any) -> Mixture:
+    """Given precisions, scikit-learn sets no covariances until its first pass."""
+    if model.covariance_type in ("full", "tied"):
+        return Mixture(model.weights_, Gaussians.from_precision(model.means_, model.precisions_))
+    variances = np.broadcast_to(1 / model.precisions_.reshape(len(model.means_), -1), model.means_.shape)
+    return Mixture(model.weights_, Gaussians.from_diagonal(model.means_, variances))

@@ -1,0 +1,149 @@
+//! The two steps of EM, for one set of points that may come in parts.
+
+use super::expectation::{Expectation, Wanted};
+use super::maximization::{collapsed, maximize_diagonal, maximize_full};
+use super::points::Points;
+use super::sums::Sums;
+use crate::error::{named, require};
+use crate::mixture::model::Mixture;
+use crate::moments::{Moments, Scatter};
+use crate::options::options;
+use crate::prepared::{Needs, Preparer};
+use crate::{Error, Form, Gaussians, Result, Runtime, memory};
+
+/// What the covariances of a fitted mixture may be.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Covariance {
+    /// Each component has a matrix of its own.
+    #[default]
+    Full,
+    /// Each has a variance for each coordinate.
+    Diagonal,
+    /// All share one matrix.
+    Tied,
+    /// Each has one variance for all coordinates.
+    Spherical,
+}
+
+named!(Covariance, "covariance", Full "full", Diagonal "diagonal", Tied "tied", Spherical "spherical");
+
+options! {
+    /// The options of [`fit_mixture`](crate::fit_mixture).
+    pub struct FitOptions {
+        /// What the covariances may be.
+        covariance: Covariance = Covariance::Full,
+        /// How many runs there are, each from other seeds. The likeliest is kept.
+        n_init: usize = 1,
+        /// The most passes of a run.
+        max_iter: usize = 100,
+        /// It has converged when a pass changes the mean log-likelihood by less than this.
+        tol: f64 = 1e-3,
+        /// The share of each coordinate's variance over all points that is added to its variance in each component.
+        ridge: f64 = 1e-6,
+        /// A variance that is added too, in the units of the points.
+        absolute_ridge: f64 = 0.0,
+        /// For the draw of the seeds.
+        seed: u64 = 0,
+    }
+}
+
+/// EM for points that are held in parts, as on several machines. The [`sums`](Self::sums) of the parts add up.
+#[derive(Clone, Debug)]
+pub struct Em {
+    pub(super) covariance: Covariance,
+    pub(super) total: f64,
+    pub(super) mean: Vec<f64>,
+    /// None is zero.
+    pub(super) variances: Vec<f64>,
+    ridge: Vec<f64>,
+}
+
+impl Em {
+    /// From the [`summary`](Points::summary) of each part.
+    pub fn new(summaries: &[Mixture], options: FitOptions) -> Result<Self> {
+        let FitOptions { covariance, ridge, absolute_ridge, tol, .. } = options;
+        for (name, value) in [("ridge", ridge), ("ridge", absolute_ridge), ("tol", tol)] {
+            require!(
+                (0.0..f64::INFINITY).contains(&value),
+                "expected a finite {name} that is not negative, not {value}"
+            );
+        }
+        let d = summaries.first().map_or(1, Mixture::dim);
+        let fits = |part: &Mixture| (part.len(), part.dim(), part.components.form()) == (1, d, Form::Diagonal);
+        require!(summaries.iter().all(fits), "expected summaries of points of one dimension");
+        let weights: Vec<f64> = summaries.iter().map(Mixture::total_weight).collect();
+        let means: Vec<f64> = summaries.iter().flat_map(|part| part.components.mean(0)).copied().collect();
+        let Some((total, mean, mut variances)) = Points::new(d, &means, Some(&weights))?.moments() else {
+            return Err(Error::argument("expected at least one point that has weight"));
+        };
+        for part in summaries {
+            variances.iter_mut().zip(part.components.matrix(0)).for_each(|(sum, own)| *sum += part.total / total * own);
+        }
+        // A constant coordinate has no scale of its own, so it borrows that of the others.
+        let logs: Vec<f64> =
+            variances.iter().filter(|&&variance| variance > 0.0).map(|variance| variance.ln()).collect();
+        let typical = (logs.iter().sum::<f64>() / logs.len().max(1) as f64).exp();
+        variances.iter_mut().filter(|variance| **variance == 0.0).for_each(|variance| *variance = typical);
+        if !variances.iter().all(|variance| (1e-270..1e270).contains(variance)) {
+            return Err(Error::out_of_range("a variance of the points is beyond 1e±270; change the units"));
+        }
+        let ridge = variances.iter().map(|variance| ridge * variance + absolute_ridge).collect();
+        Ok(Self { covariance, total, mean, variances, ridge })
+    }
+
+    /// A given mixture, with the kind of covariances that are to be fitted.
+    pub fn start(&self, init: &Mixture, runtime: &Runtime) -> Result<Mixture<'static>> {
+        let (components, d, k) = (init.components.named("init"), init.dim(), init.len());
+        components.require_dim(self.mean.len())?;
+        require!(init.total > 0.0, "expected an init that has some weight");
+        runtime.run(|| {
+            Preparer::new(d, Needs::Inverse)?.check(components)?;
+            let shares = memory::collect((0..k).map(|index| init.share(index)));
+            let means = memory::collect((0..k).flat_map(|index| components.mean(index)).copied());
+            let (form, matrices) = match self.covariance {
+                Covariance::Full => (Form::Cholesky, components.to_form(Form::Cholesky, runtime)?.into_parts().1),
+                Covariance::Tied => {
+                    let all = |_| shares.iter().copied().enumerate().filter(|(_, share)| *share > 0.0);
+                    let pooled = Moments::new(components, Needs::Inverse)?.of_groups(1, all, Scatter::Ignored)?;
+                    (Form::Cholesky, pooled.into_parts().1)
+                }
+                Covariance::Diagonal => (Form::Diagonal, components.variances(runtime)?),
+                Covariance::Spherical => {
+                    let mut variances = components.variances(runtime)?;
+                    variances.chunks_mut(d).for_each(|own| own.fill(own.iter().sum::<f64>() / d as f64));
+                    (Form::Diagonal, variances)
+                }
+            };
+            Mixture::new(shares, Gaussians::with_form(form, d, means, matrices)?)
+        })
+    }
+
+    /// What a part contributes to the next mixture. The first value is its part of the mean log-likelihood.
+    pub fn sums(&self, mixture: &Mixture, part: Points, runtime: &Runtime) -> Result<Vec<f64>> {
+        mixture.components.require_dim(part.dim)?;
+        runtime.run(|| Ok(self.expect(mixture, part, Wanted::Moments)?.values))
+    }
+
+    /// The next mixture after one from [`start`](Self::start) or from here, given the total of the parts' sums.
+    pub fn maximize(&self, mixture: &Mixture, sums: Vec<f64>, runtime: &Runtime) -> Result<Mixture<'static>> {
+        let (dim, form) = (mixture.dim(), mixture.components.form());
+        mixture.components.require_dim(self.mean.len())?;
+        require!(sums.len() == 1 + mixture.len() * Sums::each(dim, form), "expected the sums of this mixture");
+        runtime.run(|| self.next(mixture, &Sums { values: sums, dim, form }))
+    }
+
+    pub(super) fn expect(&self, mixture: &Mixture, points: Points, wanted: Wanted) -> Result<Sums> {
+        Expectation::exact(points, self.total).sums(mixture, wanted).map_err(|error| match error {
+            Error::InvalidGaussian { index, .. } => collapsed(index),
+            other => other,
+        })
+    }
+
+    pub(super) fn next(&self, mixture: &Mixture, sums: &Sums) -> Result<Mixture<'static>> {
+        if sums.form == Form::Diagonal {
+            return maximize_diagonal(mixture, sums, &self.ridge, self.covariance == Covariance::Spherical);
+        }
+        maximize_full(mixture, sums, &self.ridge, self.covariance == Covariance::Tied)
+    }
+}

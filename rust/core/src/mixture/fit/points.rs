@@ -1,0 +1,98 @@
+//! The points that a mixture is fitted to.
+
+use crate::error::require;
+use crate::mixture::model::Mixture;
+use crate::{Error, Gaussians, Result, Runtime, memory};
+
+/// Row-major points, which may have weights.
+#[derive(Clone, Copy, Debug)]
+pub struct Points<'a> {
+    pub(crate) dim: usize,
+    coordinates: &'a [f64],
+    weights: Option<&'a [f64]>,
+    first_row: usize,
+}
+
+impl<'a> Points<'a> {
+    /// From `n × dim` coordinates, and a weight for each point or none. A point of weight 0 is never read.
+    pub fn new(dim: usize, coordinates: &'a [f64], weights: Option<&'a [f64]>) -> Result<Self> {
+        let values = coordinates.len();
+        require!(
+            dim > 0 && values.is_multiple_of(dim),
+            "expected whole points of dimension {dim}, not {values} values"
+        );
+        let count = weights.map_or(values / dim, <[f64]>::len);
+        require!(count == values / dim, "expected one weight for each of the {} points, not {count}", values / dim);
+        Ok(Self { dim, coordinates, weights, first_row: 0 })
+    }
+
+    /// Marks them as a part of a larger set, by whose rows errors then name them.
+    #[must_use]
+    pub fn from_row(self, first_row: usize) -> Self {
+        Self { first_row, ..self }
+    }
+
+    pub(crate) fn len(&self) -> usize {
+        self.coordinates.len() / self.dim
+    }
+
+    #[inline]
+    pub(crate) fn point(&self, index: usize) -> &'a [f64] {
+        &self.coordinates[index * self.dim..][..self.dim]
+    }
+
+    #[inline]
+    pub(crate) fn weight(&self, index: usize) -> f64 {
+        self.weights.map_or(1.0, |weights| weights[index])
+    }
+
+    /// The points that have any weight.
+    pub(super) fn counted(&self) -> impl Iterator<Item = usize> {
+        (0..self.len()).filter(|&index| self.weight(index) > 0.0)
+    }
+
+    pub(super) fn check(&self) -> Result<()> {
+        let row = |index: Option<usize>| self.first_row + index.unwrap_or(0);
+        let bad =
+            self.weights.and_then(|weights| weights.iter().position(|weight| !(0.0..f64::INFINITY).contains(weight)));
+        require!(bad.is_none(), "expected finite weights that are not negative, but that of row {} is not", row(bad));
+        let bad = self.counted().find(|&index| !self.point(index).iter().all(|x| x.is_finite()));
+        require!(bad.is_none(), "expected finite points, but row {} holds NaN or an infinity", row(bad));
+        Ok(())
+    }
+
+    /// Checks the points, and gives one diagonal component with their weight, mean and variances. Without any weight
+    /// there is none.
+    pub fn summary(&self, runtime: &Runtime) -> Result<Option<Mixture<'static>>> {
+        runtime.run(|| {
+            self.check()?;
+            let Some((total, mean, variances)) = self.moments() else { return Ok(None) };
+            if !(total.is_finite() && variances.iter().all(|variance| variance.is_finite())) {
+                return Err(Error::out_of_range(
+                    "the weight or the variance of the points overflows; change the units",
+                ));
+            }
+            Mixture::new(vec![total], Gaussians::from_diagonal(self.dim, mean, variances)?).map(Some)
+        })
+    }
+
+    /// Offsets from one of the points keep their digits, and leave a constant coordinate with no variance at all.
+    pub(super) fn moments(&self) -> Option<(f64, Vec<f64>, Vec<f64>)> {
+        let origin = self.point(self.counted().next()?);
+        let total: f64 = self.counted().map(|index| self.weight(index)).sum();
+        let sum_over_points = |center: &[f64], squared: bool| {
+            let mut sums = memory::zeros::<f64>(self.dim);
+            for index in self.counted() {
+                let share = self.weight(index) / total;
+                for ((sum, x), center) in sums.iter_mut().zip(self.point(index)).zip(center) {
+                    *sum += share * (x - center) * if squared { x - center } else { 1.0 };
+                }
+            }
+            sums
+        };
+        let mean =
+            memory::collect(sum_over_points(origin, false).iter().zip(origin).map(|(shift, origin)| origin + shift));
+        let variances = sum_over_points(&mean, true);
+        Some((total, mean, variances))
+    }
+}

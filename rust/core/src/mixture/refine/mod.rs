@@ -1,0 +1,13 @@
+//! Moving the components of a reduced mixture to where its error is least.
+
+mod cell;
+mod cloud;
+mod descent;
+mod divergence;
+mod lattice;
+mod search;
+mod squared_error;
+mod whole;
+
+pub(super) use descent::Limits;
+pub(super) use whole::{Refined, refine};
