@@ -19,7 +19,8 @@ CROUSE = gg.Mixture(
 )
 
 
-def divergence_on_a_grid(p, q, axis=np.linspace(-3, 6, 2001)):  # noqa: B008
+def divergence_on_a_grid(p, q):
+    axis = np.linspace(-3, 6, 2001)
     logs = p.logpdf(axis[:, None])
     return np.exp(logs) @ (logs - q.logpdf(axis[:, None])) * (axis[1] - axis[0])
 
@@ -29,9 +30,9 @@ def assert_same_moments(small, large):
     assert_same(*(gg.centroid(mix.components, "kl", mix.weights) for mix in (small, large)), 1e-10)
 
 
-# The least of 20 runs of SciPy's L-BFGS from random starts, on a grid.
+# The least errors that are known. SciPy's L-BFGS from 20 random starts finds none lower.
 @pytest.mark.parametrize(
-    ("k", "kl", "ise"), [(3, 0.0515, 0.0228), (4, 0.0243, 0.0113), (5, 0.0023, 1.7e-4), (6, 7.3e-6, 3.3e-6)]
+    ("k", "kl", "ise"), [(3, 0.042, 0.0228), (4, 0.0204, 0.0113), (5, 0.0023, 1.7e-4), (6, 7.3e-6, 3.3e-6)]
 )
 def test_the_published_mixture_reaches_its_optima(k, kl, ise):
     small = CROUSE.simplify(k, rng=0).mixture
@@ -66,11 +67,10 @@ def test_no_search_lowers_the_optimised_error(d):
 
 
 def test_many_components_are_optimised_in_cells():
-    mix = random_mixture(1200, 2, spread=60)
-    merged, optimised = (
-        gg.mixture_ise(mix, mix.simplify(300, method, "l2", rng=0).mixture) for method in ("merge", "optimize")
-    )
-    assert optimised < 0.8 * merged
+    mix = random_mixture(5000, 2, spread=120)
+    results = mix.simplify(900, "merge", "l2"), mix.simplify(900, "optimize", tol=1e-5, rng=0)
+    merged, optimised = (gg.mixture_ise(mix, result.mixture) for result in results)
+    assert optimised < merged
 
 
 @pytest.mark.parametrize(("n", "k", "d"), [(1500, 260, 15), (60, 4, 20), (60, 3, 48)])

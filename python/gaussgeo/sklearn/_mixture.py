@@ -10,7 +10,7 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils import check_random_state
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from .._arrays import Floats, Indices
+from .._arrays import Floats, Indices, doubles
 from .._fitting import fit_one, part_of, settings_of
 from .._gaussians import Gaussians
 from .._mixture import Mixture
@@ -76,12 +76,32 @@ class GaussianMixture(mixture.GaussianMixture):
         given = self.weights_init, self.means_init, self.precisions_init
         if self.init_params == "kmeans" and all(value is None for value in given):
             return [None] * self.n_init
-        parameters = {name: value for name, value in self.get_params().items() if name != "n_jobs"}
-        parameters |= {"max_iter": 0, "n_init": 1, "random_state": rng, "warm_start": False, "verbose": 0}
-        # A start that is given whole needs no more than enough points to pass the checks.
-        whole = all(value is not None for value in given)
-        points = X[: max(2, self.n_components)] if whole else X if weights is None else X[weights > 0]
-        return [_as_started(mixture.GaussianMixture(**parameters).fit(points)) for _ in range(self.n_init)]
+        kind = {
+            "covariance_type": self.covariance_type,
+            "reg_covar": self.reg_covar,
+            "max_iter": 0,
+            "random_state": rng,
+        }
+        theirs = mixture.GaussianMixture(self.n_components, weights_init=given[0], means_init=given[1], **kind)
+        points = X if weights is None else X[weights > 0]
+        if all(value is not None for value in given):
+            # It then only checks what is given.
+            theirs.set_params(init_params="random", reg_covar=1.0)
+            points = points[: max(2, self.n_components)]
+        else:
+            theirs.set_params(init_params=self.init_params)
+        return [self._with_given_precisions(theirs.fit(points)) for _ in range(self.n_init)]
+
+    def _with_given_precisions(self, model: Any) -> Mixture:
+        if self.precisions_init is None:
+            return Mixture.from_sklearn(model)
+        precisions, means = doubles(self.precisions_init, "precisions_init"), model.means_
+        if precisions.shape != model.precisions_.shape:
+            raise ValueError(f"expected precisions_init of shape {model.precisions_.shape}, not {precisions.shape}")
+        if self.covariance_type in ("full", "tied"):
+            return Mixture(model.weights_, Gaussians.from_precision(means, precisions))
+        variances = np.broadcast_to(1 / precisions.reshape(len(means), -1), means.shape)
+        return Mixture(model.weights_, Gaussians.from_diagonal(means, variances))
 
     def fit(self, X: ArrayLike, y: object = None, sample_weight: ArrayLike | None = None) -> Self:
         """Runs EM."""
@@ -130,11 +150,3 @@ class GaussianMixture(mixture.GaussianMixture):
         fitted, workers = Mixture.from_sklearn(self), workers_of(self.n_jobs)
         pieces = np.array_split(points, 1 + len(points) * len(fitted) // _SHARES_AT_ONCE)
         return np.concatenate([fitted.responsibilities(piece, workers=workers).argmax(axis=1) for piece in pieces])
-
-
-def _as_started(model: Any) -> Mixture:
-    """Given precisions, scikit-learn sets no covariances until its first pass."""
-    if model.covariance_type in ("full", "tied"):
-        return Mixture(model.weights_, Gaussians.from_precision(model.means_, model.precisions_))
-    variances = np.broadcast_to(1 / model.precisions_.reshape(len(model.means_), -1), model.means_.shape)
-    return Mixture(model.weights_, Gaussians.from_diagonal(model.means_, variances))

@@ -161,11 +161,12 @@ impl TermRecord for DiagonalTerm {
     #[inline(always)]
     fn log<V: Real, D: Dim>(row: &[f64], _: &[f64], x: &[V], _: &mut Vector<V, D>) -> V {
         let term = Lane::of_row(row, x.len());
-        let mut square = V::zero();
+        // Two sums take turns, so that neither waits for itself.
+        let [mut square, mut other] = [V::zero(); 2];
         for ((&x, &mean), &scale) in x.iter().zip(term.slice(Self::mean())).zip(term.slice(Self::per_deviation())) {
             let u = (x - mean) * scale;
-            square = square.add_product(u, u);
+            (square, other) = (other, square.add_product(u, u));
         }
-        square * -0.5 + term.get(Self::log_scale())
+        (square + other) * -0.5 + term.get(Self::log_scale())
     }
 }

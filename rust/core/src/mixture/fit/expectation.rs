@@ -70,9 +70,10 @@ impl<'a> Expectation<'a> {
         let len = 1 + if wanted == Wanted::Moments { mixture.len() * each } else { 0 };
         let step =
             task_len(nanoseconds_of_a_point(mixture.len(), each)).max(n / MOST_TASKS).next_multiple_of(LONGEST_RUN);
+        let run_len = run_len(mixture);
         let values = self.with_kernel(mixture, wanted, |run| {
             sum_in_order(len, ranges(n, step), |task, sums| {
-                for rows in ranges(task.len(), run_len(mixture)) {
+                for rows in ranges(task.len(), run_len) {
                     run(task.start + rows.start..task.start + rows.end, sums);
                 }
                 Ok(())
@@ -149,6 +150,7 @@ fn require_finite(values: &[f64]) -> Result<()> {
 }
 
 fn run_len(mixture: &Mixture) -> usize {
+    if let Ok(x) = std::env::var("RUN") { return x.parse().unwrap(); }
     (SHARES_IN_A_RUN / mixture.len()).next_power_of_two().clamp(SHORTEST_RUN, LONGEST_RUN)
 }
 
@@ -253,7 +255,7 @@ trait Moments: TermRecord {
 }
 
 impl Moments for Term {
-    const COPIES_UP_TO: usize = 5;
+    const COPIES_UP_TO: usize = 8;
 
     #[inline(always)]
     fn table_len(d: usize) -> usize {
@@ -313,32 +315,48 @@ impl Moments for DiagonalTerm {
 
     #[inline(always)]
     fn table_len(_: usize) -> usize {
-        0
+        1
     }
 
+    /// The table holds the shares. A few axes at a time keep their sums in registers.
     #[inline(always)]
-    fn add<V: Real, D: Dim>(row: &[f64], run: Run<V>, first: &mut Vector<V, D>, _: &mut [V], sums: &mut [f64]) {
-        let d = first.d.get();
-        let term = Lane::of_row(row, d);
-        let (mean, per_deviation) = (term.slice(Self::mean()), term.slice(Self::per_deviation()));
-        let (mut weight, mut second) = (V::zero(), Vector::<V, D>::zeros(first.d));
-        first.fill(V::zero());
-        for ((&value, &scale), point) in run.values.iter().zip(run.scales).zip(run.points.chunks_exact(d + 1)) {
-            if !value.gt(0.0).any() {
-                continue;
-            }
-            let share = value * scale;
-            weight += share;
-            for (((first, second), &x), &mean) in first.iter_mut().zip(second.iter_mut()).zip(&point[1..]).zip(mean) {
-                let weighted = (x - mean) * share;
-                *first += weighted;
-                *second = second.add_product(weighted, x - mean);
-            }
+    fn add<V: Real, D: Dim>(row: &[f64], run: Run<V>, u: &mut Vector<V, D>, shares: &mut [V], sums: &mut [f64]) {
+        const AXES: usize = 3;
+        let d = u.d.get();
+        let mut weight = V::zero();
+        for ((share, &value), &scale) in shares.iter_mut().zip(run.values).zip(run.scales) {
+            *share = value * scale;
+            weight += *share;
+        }
+        if !weight.gt(0.0).any() {
+            return;
         }
         sums[0] += sum_of_lanes(weight);
-        for (i, &scale) in per_deviation.iter().enumerate() {
-            sums[1 + i] += sum_of_lanes(first[i]) * scale;
-            sums[1 + d + i] += sum_of_lanes(second[i]) * scale * scale;
+        let term = Lane::of_row(row, d);
+        for axis in 0..d % AXES {
+            add_axes::<V, 1>(term, axis, run.points, shares, sums);
         }
+        for first in (d % AXES..d).step_by(AXES) {
+            add_axes::<V, AXES>(term, first, run.points, shares, sums);
+        }
+    }
+}
+
+#[inline(always)]
+fn add_axes<V: Real, const AXES: usize>(term: Lane<DiagonalTerm, &[f64]>, first: usize, points: &[V], shares: &[V], sums: &mut [f64]) {
+    let d = term.layout.dim;
+    let mean = &term.slice(DiagonalTerm::mean())[first..][..AXES];
+    let coordinates = Strided::<V, AXES>::new(points, 1 + first, (1, d + 1), shares.len());
+    let [mut linear, mut squares] = [[V::zero(); AXES]; 2];
+    for (block, &share) in shares.iter().enumerate() {
+        for i in 0..AXES {
+            let offset = coordinates.get(i, block) - mean[i];
+            linear[i] = linear[i].add_product(offset, share);
+            squares[i] = squares[i].add_product(offset * share, offset);
+        }
+    }
+    for (i, &scale) in term.slice(DiagonalTerm::per_deviation())[first..][..AXES].iter().enumerate() {
+        sums[1 + first + i] += sum_of_lanes(linear[i]) * scale;
+        sums[1 + d + first + i] += sum_of_lanes(squares[i]) * scale * scale;
     }
 }

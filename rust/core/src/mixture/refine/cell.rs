@@ -11,7 +11,7 @@ use crate::prepared::Needs;
 use crate::{Form, Gaussians, MergeCost, Metric, Result, Runtime, memory, nearest};
 
 /// Moving components to their nearest merge ends after so many rounds.
-const MOST_ROUNDS: usize = 10;
+const MOST_ROUNDS: usize = 4;
 
 /// Its mixtures have a total weight of 1, and Cholesky factors. Their means are relative to the `origin`.
 pub(super) struct Cell {

@@ -5,6 +5,7 @@ mod cloud;
 mod descent;
 mod divergence;
 mod lattice;
+mod sampled;
 mod search;
 mod squared_error;
 mod whole;

@@ -19,7 +19,7 @@ const NANOSECONDS_OF_A_PASS: f64 = 5e3;
 /// Up to this many components, merging them under the other cost takes no longer than the random starts.
 const MOST_MERGED_AGAIN: usize = 500;
 /// A loss must be lower by this share of its unit to be another minimum, and not the error of the same.
-const CLEARLY_LOWER: f64 = 1e-9;
+const CLEARLY_LOWER: f64 = 1e-7;
 
 /// How to search.
 #[derive(Clone, Copy)]
