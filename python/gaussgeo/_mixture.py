@@ -182,9 +182,20 @@ class Mixture(HoldsArrays):
         return self._simplified(*reduced)
 
     def merge_tree(
-        self, cost: Cost = "kl", *, exact: bool | None = None, workers: int | None = None, progress: bool = False
+        self,
+        cost: Cost = "kl",
+        features: ArrayLike | None = None,
+        importance: ArrayLike | None = None,
+        blur: float = 0.0,
+        *,
+        exact: bool | None = None,
+        workers: int | None = None,
+        progress: bool = False,
     ) -> "MergeTree":
         """Every level of greedy merging, which replaces the cheapest pair by one Gaussian w·N until one is left.
+
+        `features`, `importance` and `blur` decide which components merge, and not what a merge is: every level keeps
+        the mixture's total weight, mean and covariance.
 
         Parameters
         ----------
@@ -192,7 +203,15 @@ class Mixture(HoldsArrays):
             With the weights as shares of their total:
 
             - "kl": Runnalls' ½(w log det Σ − w₀ log det Σ₀ − w₁ log det Σ₁), which ignores scale
-            - "l2": the integrated squared error ∫(w₀N₀ + w₁N₁ − wN)²
+            - "l2": the integrated squared error ∫(w₀N₀ + w₁N₁ − wN)², times r/100 if the merge makes a member's peak
+              r > 100 times lower
+        features : array_like, shape (n, ...), optional
+            Data such as colours, which the cost sees as more coordinates of each mean, with a variance that is always
+            1. Divide them by the difference that should count as much as one standard deviation.
+        importance : array_like, shape (n,), optional
+            What the cost takes in place of the weights.
+        blur : float
+            The cost sees each covariance as Σ + blur²·I, and so ignores detail finer than this length.
         exact : bool, optional
             True looks for partners among all components, in quadratic time. False looks among up to 256 neighbours,
             in about n log n time. The default does that until 32,768/d are left (8,192/d for "l2"), and is then exact.
@@ -202,11 +221,18 @@ class Mixture(HoldsArrays):
         >>> tree = gg.Mixture(np.ones(4), gg.Gaussians([[0], [9], [1], [11]], [[1]])).merge_tree()
         >>> tree.cut(3).labels, tree.cut(2).labels
         (array([0, 1, 0, 2]), array([0, 1, 0, 1]))
+        >>> tree.mixture.merge_tree(features=[0, 0, 10, 10]).cut(2).labels
+        array([0, 0, 1, 1])
         """
+        if features is not None and (features := doubles(features, "features")).shape[:1] != (len(self),):
+            raise ValueError(f"expected features of shape ({len(self)}, ...), not {features.shape}")
+        if importance is not None and (importance := doubles(importance, "importance")).shape != (len(self),):
+            raise ValueError(f"expected importance of shape ({len(self)},), not {importance.shape}")
         # The tree must not go stale if the caller changes the arrays.
         own = Mixture(self._weights.copy(), self._components._copy())
         exact = None if exact is None else bool(exact)
-        return MergeTree(own, *_core.merge_tree(own._packed, cost, exact, (workers, progress)))
+        seen = (features, importance, blur)
+        return MergeTree(own, *_core.merge_tree(own._packed, cost, exact, seen, (workers, progress)))
 
     def _simplified(self, weights: Floats, components: Packed, labels: Indices, refined: bool) -> "Simplified":
         return Simplified(Mixture(weights, Gaussians._of(*components)), labels, refined, self._weights.copy())
@@ -298,13 +324,24 @@ class MergeTree(HoldsArrays):
     def __repr__(self) -> str:
         return f"MergeTree(n={len(self.mixture)}, dim={self.mixture.dim})"
 
-    def cut(self, k: int, *, workers: int | None = None) -> Simplified:
-        """The level with `k` components, in linear time. With k ≥ n, it is the mixture as it is.
+    def cut(self, k: int | None = None, *, max_cost: float | None = None, workers: int | None = None) -> Simplified:
+        """One level, in linear time. Give either `k` or `max_cost`.
+
+        Parameters
+        ----------
+        k : int, optional
+            The number of components. With k ≥ n, the level is the mixture as it is.
+        max_cost : float, optional
+            Stop before the first merge whose entry in `costs` is above this.
 
         Examples
         --------
-        >>> gg.Mixture(np.ones(3), gg.Gaussians([[0], [9], [1]], [[1]])).merge_tree().cut(2)
-        Simplified(3 -> 2 components, dim=1)
+        >>> tree = gg.Mixture(np.ones(3), gg.Gaussians([[0], [9], [1]], [[1]])).merge_tree()
+        >>> tree.cut(2), tree.cut(max_cost=0.1)
+        (Simplified(3 -> 2 components, dim=1), Simplified(3 -> 2 components, dim=1))
         """
+        if (k is None) == (max_cost is None):
+            raise TypeError("expected exactly one of k and max_cost")
+        k = 0 if k is None else count(k, "k")
         children, run = self.children.ravel().view(np.uintp), (workers, False)
-        return self.mixture._simplified(*_core.cut(self.mixture._packed, children, self.costs, count(k, "k"), run))
+        return self.mixture._simplified(*_core.cut(self.mixture._packed, children, self.costs, k, max_cost, run))

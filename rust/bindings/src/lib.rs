@@ -9,6 +9,7 @@ mod geodesics;
 mod gradients;
 mod mixtures;
 mod neighbors;
+mod splats;
 
 #[global_allocator]
 static ALLOCATOR: gaussgeo::ReserveAllocator = gaussgeo::ReserveAllocator;
@@ -37,6 +38,8 @@ mod _core {
     };
     #[pymodule_export]
     use crate::neighbors::{NeighborIndex, convert_ranks, nearest, ranked_by};
+    #[pymodule_export]
+    use crate::splats::splat_levels;
 
     #[pymodule_export]
     const VERSION: &str = env!("CARGO_PKG_VERSION");

@@ -1,6 +1,6 @@
 //! Mixtures.
 
-use gaussgeo::{KlOptions, MergeSearch, MergeTree, Method, Mixture, Simplified, SimplifyOptions};
+use gaussgeo::{KlOptions, MergeOptions, MergeSearch, MergeTree, Method, Mixture, Simplified, SimplifyOptions};
 use numpy::PyReadonlyArray1;
 use pyo3::prelude::*;
 
@@ -88,16 +88,22 @@ pub fn merge_tree<'py>(
     mixture: Weighted,
     cost: &str,
     exact: Option<bool>,
+    seen: (Option<Doubles>, Option<Doubles>, f64),
     run: Run,
 ) -> PyResult<(Array<'py>, Array<'py>)> {
     let (mixture, cost) = (mixture.view()?, parse(cost)?);
     let search = exact.map_or(MergeSearch::Auto, |exact| if exact { MergeSearch::Exact } else { MergeSearch::Local });
-    let tree = run.call(py, |runtime| mixture.merge_tree(cost, search, runtime))?;
+    let (features, importance, blur) = &seen;
+    let options = MergeOptions::default().cost(cost).search(search).blur(*blur);
+    let options =
+        options.features(features.as_ref().map(Doubles::values)).importance(importance.as_ref().map(Doubles::values));
+    let tree = run.call(py, |runtime| mixture.merge_tree_with(options, runtime))?;
     let len = tree.costs().len();
     let (children, costs) = tree.into_parts();
     Ok((indices(py, children.into_flattened(), &[len, 2])?, array(py, costs, &[&[len]])?))
 }
 
+/// With a `max_cost`, `k` is ignored.
 #[pyfunction]
 pub fn cut<'py>(
     py: Python<'py>,
@@ -105,10 +111,15 @@ pub fn cut<'py>(
     children: PyReadonlyArray1<usize>,
     costs: Doubles,
     k: usize,
+    max_cost: Option<f64>,
     run: Run,
 ) -> PyResult<Reduced<'py>> {
     let (mixture, children, costs) = (mixture.view()?, children.as_slice()?.as_chunks().0, costs.values());
-    reduced(py, run.call(py, |runtime| MergeTree::from_parts(mixture, children, costs)?.cut(k, runtime))?)
+    let level = run.call(py, |runtime| {
+        let tree = MergeTree::from_parts(mixture, children, costs)?;
+        max_cost.map_or_else(|| tree.cut(k, runtime), |max_cost| tree.cut_at_cost(max_cost, runtime))
+    })?;
+    reduced(py, level)
 }
 
 /// The codebook, the weights, the labels, the radius, and whether it converged.

@@ -24,6 +24,7 @@ mod runtime;
 mod simd;
 mod single;
 pub mod spd;
+mod splats;
 mod stage;
 mod weights;
 
@@ -40,11 +41,12 @@ pub use gradient::{Gradient, GradientOptions, cdist_gradient, distance_and_gradi
 pub use memory::ReserveAllocator;
 pub use metric::Metric;
 pub use mixture::{
-    Estimate, KlOptions, MergeCost, MergeSearch, MergeTree, Method, Mixture, Quantized, Simplified, SimplifyOptions,
-    average_by_label, mixture_ise, mixture_kl, quantize,
+    Estimate, KlOptions, MergeCost, MergeOptions, MergeSearch, MergeTree, Method, Mixture, Quantized, Simplified,
+    SimplifyOptions, average_by_label, mixture_ise, mixture_kl, quantize,
 };
 pub use nalgebra;
 pub use neighbors::{NeighborIndex, Neighbors, nearest};
 pub use runtime::{Progress, Runtime};
 pub use simd::{DENSE_FROM, SimdLevel};
 pub use single::Gaussian;
+pub use splats::{SplatLevel, Splats};

@@ -5,11 +5,16 @@ use crate::{Result, memory};
 
 /// The sum of `len` weights, after checking that they are finite, not negative, and not all zero.
 pub(crate) fn total(weights: &[f64], len: usize) -> Result<f64> {
+    named_total(weights, len, "weights")
+}
+
+/// The same for an argument of another name.
+pub(crate) fn named_total(weights: &[f64], len: usize, name: &str) -> Result<f64> {
     require!(weights.len() == len, "expected one weight for each of the {len} Gaussians, not {}", weights.len());
     let bad = weights.iter().position(|weight| !(0.0..f64::INFINITY).contains(weight));
-    require!(bad.is_none(), "expected finite weights that are not negative, but weights[{}] is not", bad.unwrap_or(0));
+    require!(bad.is_none(), "expected finite weights that are not negative, but {name}[{}] is not", bad.unwrap_or(0));
     let total: f64 = weights.iter().sum();
-    require!(total > 0.0 && total.is_finite(), "expected weights with a positive, finite sum, not {}", total.abs());
+    require!(total > 0.0 && total.is_finite(), "expected {name} with a positive, finite sum, not {}", total.abs());
     Ok(total)
 }
 

@@ -2,9 +2,9 @@
 
 use super::model::Mixture;
 use crate::Result;
-use crate::linalg::{View, sum};
+use crate::linalg::{Matrix, Vector, View, add_roots, sum};
 use crate::prepared::{Needs, Normal, Preparer};
-use crate::simd::{Dim, Real, simd};
+use crate::simd::{Dim, Elementary, Real, simd};
 use crate::stage::{Blocks, Driver, In, Layout, Out, Routine, Rows, Stage, Value, record, triangle};
 
 record! {
@@ -45,13 +45,26 @@ pub(super) fn tabulate<S>(
 where
     S: Stage<First = Normal, Second = Value, Setting = ()>,
 {
+    tabulate_with::<S>(mixture, argument, (), weight)
+}
+
+/// The same for a stage that has a setting.
+pub(super) fn tabulate_with<S>(
+    mixture: &Mixture,
+    argument: &'static str,
+    setting: S::Setting,
+    weight: impl Fn(usize) -> f64 + Sync,
+) -> Result<Rows<S::Output>>
+where
+    S: Stage<First = Normal, Second = Value, Setting: Sync>,
+{
     let components = mixture.components.named(argument);
     let preparer = Preparer::new(mixture.dim(), Needs::Inverse)?;
     let routine = Routine::new::<S>(preparer.backend);
     let driver = Driver::new(preparer.layout, mixture.len(), 2.0 * preparer.nanoseconds(), |items, out| {
         let weights =
             Blocks::from_fn(preparer.layout, |lane| if lane < items.len() { weight(items.start + lane) } else { 0.0 });
-        routine.once(preparer.paired(components, items)?.first_block(), weights.first_block(), (), out);
+        routine.once(preparer.paired(components, items)?.first_block(), weights.first_block(), setting, out);
         Ok(())
     });
     driver.rows()
@@ -74,6 +87,39 @@ impl Stage for Weigh {
     #[simd]
     fn run<V: Real, D: Dim>(normal: In<Normal, V, D>, weight: In<Value, V, D>, (): (), mut out: Out<Component, V, D>) {
         out.set(weight.value(), normal.half_log_det(), normal.mean(), normal.factor());
+    }
+}
+
+/// As [`Weigh`], after adding the square of its setting to every variance.
+pub(super) struct WeighBlurred;
+
+impl Stage for WeighBlurred {
+    type First = Normal;
+    type Second = Value;
+    type Output = Component;
+    type Setting = f64;
+    const FIXED_UP_TO: usize = 0;
+
+    #[simd]
+    fn run<V: Real, D: Dim>(
+        normal: In<Normal, V, D>,
+        weight: In<Value, V, D>,
+        blur: f64,
+        mut out: Out<Component, V, D>,
+    ) {
+        let d = normal.d;
+        let mut factor = normal.factor().to_matrix();
+        add_roots(
+            &mut factor,
+            Matrix::lower_from_fn(d, |i, j| V::splat(if i == j { blur } else { 0.0 })),
+            Vector::zeros(d),
+        );
+        let half_log_det = sum(
+            0..d.get(),
+            #[inline(always)]
+            |i| factor[(i, i)].ln(),
+        );
+        out.set(weight.value(), half_log_det, normal.mean(), factor.lower());
     }
 }
 

@@ -9,8 +9,8 @@ use super::pair::Weighted;
 use crate::error::named;
 use crate::linalg::ROUNDING;
 use crate::runtime::checkpoint;
-use crate::simd::{Backend, Dim, Elementary, Mask, Pooled, Real, as_scalars, as_scalars_mut, simd};
-use crate::stage::{In, Many, Out, Routine, Stage, Value, record};
+use crate::simd::{Backend, Dim, Elementary, Mask, Pooled, Real, as_scalars, as_scalars_mut, inlined_closure, simd};
+use crate::stage::{In, Many, Out, Routine, Stage, record};
 
 /// What greedy merging minimises at each step. The weights w are shares of the mixture's total.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -19,7 +19,8 @@ pub enum MergeCost {
     /// Runnalls' bound on the KL divergence, ½(w log det Σ − w₀ log det Σ₀ − w₁ log det Σ₁). It ignores scale.
     #[default]
     Kl,
-    /// The integrated squared error ∫(w₀N₀ + w₁N₁ − wN)².
+    /// The integrated squared error ∫(w₀N₀ + w₁N₁ − wN)². Where the peak of w₀N₀ or w₁N₁ is r > 100 times that of
+    /// wN, the error is multiplied by r/100, so that no component vanishes cheaply into a vast, faint one.
     L2,
 }
 
@@ -50,13 +51,13 @@ pub(super) fn coarse(rank: f64) -> f64 {
     f64::from_bits(rank.to_bits() >> NOISY_BITS << NOISY_BITS)
 }
 
-/// A number that rises with the cost of a merge.
+/// A number that rises with the cost of a merge. `gap` is the squared distance between the features of the two.
 trait Rank {
     const FIXED_UP_TO: usize;
 
     /// A lower bound that is much quicker to find.
-    fn at_least<V: Real, D: Dim>(a: In<Component, V, D>, b: In<Component, V, D>) -> V;
-    fn of<V: Real, D: Dim>(heavy: &Weighted<V, D>, light: &Weighted<V, D>) -> V;
+    fn at_least<V: Real, D: Dim>(a: In<Component, V, D>, b: In<Component, V, D>, gap: V) -> V;
+    fn of<V: Real, D: Dim>(heavy: &Weighted<V, D>, light: &Weighted<V, D>, gap: V) -> V;
 }
 
 struct Runnalls;
@@ -67,7 +68,7 @@ impl Rank for Runnalls {
     /// With shares p and q, and S = pΣ₀ + qΣ₁, the cost is ½ w log(1 + pq δᵀS⁻¹δ) for the means, plus a term for the
     /// covariances. One coordinate bounds the first, and the gap t between the values of (log det Σ)/d the second.
     #[inline(always)]
-    fn at_least<V: Real, D: Dim>(a: In<Component, V, D>, b: In<Component, V, D>) -> V {
+    fn at_least<V: Real, D: Dim>(a: In<Component, V, D>, b: In<Component, V, D>, gap: V) -> V {
         let weight = a.weight() + b.weight();
         let d = a.d.get() as f64;
         let t = (a.half_log_det() - b.half_log_det()).abs() * (2.0 / d);
@@ -82,14 +83,16 @@ impl Rank for Runnalls {
         // The chords of log₂ between powers of two lie below it.
         let octave = (x + 1.0).exponent();
         let chord = x.lt(1.0).select(x, (x + 1.0).mul_add((-octave).power_of_two(), octave - 1.0));
-        let bound = (chord * (0.5 * LN_2)).add_product(p * q * (0.5 * d), t.square() * (reciprocal * weight)) * weight;
-        without_noise(bound, a.weight().min(b.weight()), d)
+        let bound = (chord * (0.5 * LN_2)).add_product(p * q * (0.5 * d), t.square() * (reciprocal * weight));
+        without_noise(bound.add_product(p * q * 0.5, gap) * weight, a.weight().min(b.weight()), d)
     }
 
     #[inline(always)]
-    fn of<V: Real, D: Dim>(heavy: &Weighted<V, D>, light: &Weighted<V, D>) -> V {
-        let (merged, rise) = heavy.merged(light, light.weight / heavy.weight);
+    fn of<V: Real, D: Dim>(heavy: &Weighted<V, D>, light: &Weighted<V, D>, gap: V) -> V {
+        let ratio = light.weight / heavy.weight;
+        let (merged, rise) = heavy.merged(light, ratio);
         let cost = (merged.weight * rise).add_product(light.weight, heavy.half_log_det - light.half_log_det);
+        let cost = cost.add_product(light.weight * (ratio + 1.0).recip() * 0.5, gap);
         without_noise(cost, light.weight, heavy.mean.len() as f64)
     }
 }
@@ -107,21 +110,27 @@ struct SquaredError;
 /// this is magnified to it, and its error is scaled back.
 const SLIGHT: f64 = 1e-5;
 
+/// The error of losing a component is the same wherever its weight goes, so one vast and faint component would swallow
+/// all that overlap their neighbours poorly. A merge that lowers a member's peak more than so many times has lost it,
+/// and pays in proportion. Merges of neighbours stay well below this.
+const VANISHING: f64 = 100.0;
+
 impl Rank for SquaredError {
     const FIXED_UP_TO: usize = 3;
 
     #[inline(always)]
-    fn at_least<V: Real, D: Dim>(_: In<Component, V, D>, _: In<Component, V, D>) -> V {
+    fn at_least<V: Real, D: Dim>(_: In<Component, V, D>, _: In<Component, V, D>, _: V) -> V {
         V::splat(-f64::MAX)
     }
 
     #[inline(always)]
-    fn of<V: Real, D: Dim>(heavy: &Weighted<V, D>, light: &Weighted<V, D>) -> V {
+    fn of<V: Real, D: Dim>(heavy: &Weighted<V, D>, light: &Weighted<V, D>, gap: V) -> V {
         let d = heavy.mean.len() as f64;
         let mut ratio = light.weight / heavy.weight;
         let mut log_unit = heavy.weight.ln();
+        let log_peak = (-heavy.half_log_det).max(ratio.ln() - light.half_log_det);
         if ratio.lt(SLIGHT).any() {
-            let change = heavy.merged(light, ratio).1.add_product(ratio, V::splat(d));
+            let change = heavy.merged(light, ratio).1.add_product(ratio, gap.sqrt() + d);
             let magnification = (change.max(ratio).recip() * SLIGHT).max(1.0);
             ratio *= magnification;
             log_unit -= magnification.ln();
@@ -138,15 +147,17 @@ impl Rank for SquaredError {
         for square in squares {
             error += (square - top).exp();
         }
-        for (a, b, log_weights, times) in [
-            (heavy, light, log_light, 2.0),
-            (heavy, &merged, log_both, -2.0),
-            (light, &merged, log_light + log_both, -2.0),
+        let kept = (ratio + 1.0).recip();
+        for (a, b, log_weights, share_of_gap, times) in [
+            (heavy, light, log_light, V::one(), 2.0),
+            (heavy, &merged, log_both, (ratio * kept).square(), -2.0),
+            (light, &merged, log_light + log_both, kept.square(), -2.0),
         ] {
-            error += (a.log_overlap(b) + log_weights - top).exp() * times;
+            error += (a.log_overlap(b) + log_weights - share_of_gap * gap * 0.25 - top).exp() * times;
         }
+        let log_penalty = (log_peak - (log_both - merged.half_log_det) - VANISHING.ln()).max(0.0);
         let noise = (top.abs() + 8.0 * d) * (8.0 * ROUNDING);
-        error.le(noise).select(V::splat(-f64::MAX), error.ln() + top + log_unit * 2.0)
+        error.le(noise).select(V::splat(-f64::MAX), error.ln() + top + log_unit * 2.0 + log_penalty)
     }
 }
 
@@ -156,6 +167,16 @@ pub(super) struct Query {
     pub position: usize,
     /// Whether to look before its own position too, for partners whose standing offer it undercuts.
     pub everywhere: bool,
+    pub feature_count: usize,
+}
+
+record! {
+    /// What the search knows of a component besides its Gaussian.
+    pub(super) struct Bidder {
+        /// The coarse rank of its last offer.
+        standing: Scalar,
+        features: Rest,
+    }
 }
 
 record! {
@@ -167,13 +188,13 @@ record! {
     }
 }
 
-pub(super) type ScanRoutine = Routine<Many<Component>, Many<Value>, Partner, Query>;
+pub(super) type ScanRoutine = Routine<Many<Component>, Many<Bidder>, Partner, Query>;
 
 struct Scan<R>(PhantomData<R>);
 
 impl<R: Rank> Stage for Scan<R> {
     type First = Many<Component>;
-    type Second = Many<Value>;
+    type Second = Many<Bidder>;
     type Output = Partner;
     type Setting = Query;
     const FIXED_UP_TO: usize = R::FIXED_UP_TO;
@@ -181,27 +202,31 @@ impl<R: Rank> Stage for Scan<R> {
     #[simd]
     fn run<V: Real, D: Dim>(
         blocks: In<Many<Component>, V, D>,
-        standing: In<Many<Value>, V, D>,
+        bidders: In<Many<Bidder>, V, D>,
         query: Query,
         mut out: Out<Partner, V, D>,
     ) {
         let count = blocks.count();
         let (home, home_lane) = (query.position / V::WIDTH, query.position % V::WIDTH);
         let home_slots = blocks.block(home).slots();
-        let mut scratch = Pooled::<V>::lanes(home_slots.len() + count);
-        let (own, bounds) = scratch.split_at_mut(home_slots.len());
-        for (own, lanes) in own.iter_mut().zip(as_scalars(home_slots).chunks_exact(V::WIDTH)) {
-            *own = V::splat(lanes[home_lane]);
-        }
+        let bidder = inlined_closure(
+            #[inline(always)]
+            |number: usize| bidders.block_with_rest(number, query.feature_count),
+        );
+        let mut scratch = Pooled::<V>::lanes(home_slots.len() + query.feature_count + count);
+        let (own, rest) = scratch.split_at_mut(home_slots.len());
+        let (own_features, bounds) = rest.split_at_mut(query.feature_count);
+        broadcast(home_slots, home_lane, own);
+        broadcast(bidder(home).features(), home_lane, own_features);
         let own = In::new(blocks.d, own);
 
         // A partner's rank must be below its limit, which is NaN where it is no partner.
-        let mut home_limits = [standing.block(home).value()];
+        let mut home_limits = [bidder(home).standing()];
         let lanes = as_scalars_mut(&mut home_limits);
         lanes[if query.everywhere { home_lane } else { 0 }..=home_lane].fill(f64::NAN);
         lanes[home_lane + 1..].fill(f64::INFINITY);
         let limits = |number: usize| match number.cmp(&home) {
-            Ordering::Less => standing.block(number).value(),
+            Ordering::Less => bidder(number).standing(),
             Ordering::Equal => home_limits[0],
             Ordering::Greater => V::splat(f64::INFINITY),
         };
@@ -211,7 +236,7 @@ impl<R: Rank> Stage for Scan<R> {
         let mut likeliest = V::splat(home as f64);
         for number in first..count {
             let block = blocks.block(number);
-            let bound = R::at_least(own, block);
+            let bound = R::at_least(own, block, squared_distance(own_features, bidder(number).features()));
             let bound = bound.is_finite().select(bound, V::splat(-f64::MAX));
             bounds[number] = bound.only_if(block.weight().gt(0.0) & bound.lt(limits(number)));
             let lower = bounds[number].lt(least);
@@ -236,7 +261,7 @@ impl<R: Rank> Stage for Scan<R> {
                 checkpoint();
             }
             let (heavy, light) = Weighted::by_weight(own, blocks.block(number));
-            let rank = R::of(&heavy, &light);
+            let rank = R::of(&heavy, &light, squared_distance(own_features, bidder(number).features()));
             // A pair whose cost overflows comes last. No rank is below its bound, or the order of the visits would matter.
             let rank = rank.is_finite().select(rank.max(bound), V::splat(f64::MAX));
             let rank = rank.only_if(open & rank.lt(limits(number)));
@@ -247,6 +272,23 @@ impl<R: Rank> Stage for Scan<R> {
         *out.rank() = V::splat(best.rank);
         *out.position() = V::splat(best.position as f64);
     }
+}
+
+/// Copies one lane of each slot into every lane.
+#[inline(always)]
+fn broadcast<V: Real>(slots: &[V], lane: usize, out: &mut [V]) {
+    for (out, lanes) in out.iter_mut().zip(as_scalars(slots).chunks_exact(V::WIDTH)) {
+        *out = V::splat(lanes[lane]);
+    }
+}
+
+#[inline(always)]
+fn squared_distance<V: Real>(a: &[V], b: &[V]) -> V {
+    let mut total = V::zero();
+    for (&a, &b) in a.iter().zip(b) {
+        total = total.add_product(a - b, a - b);
+    }
+    total
 }
 
 /// The best partner so far. It is the same in whatever order they are offered, and so for any number of lanes.

@@ -9,12 +9,13 @@
 use std::cmp::Ordering;
 use std::collections::BinaryHeap;
 
+use super::candidates::Candidates;
 use super::component::{Component, interleave};
-use super::costs::{MergeCost, Partner, Query, ScanRoutine, coarse};
+use super::costs::{Bidder, MergeCost, Partner, Query, ScanRoutine, coarse};
 use super::pair::Merge;
 use crate::runtime::{advance, checkpoint, for_each, task_len};
 use crate::simd::Backend;
-use crate::stage::{Blocks, Layout, Routine, Rows, Value};
+use crate::stage::{Blocks, Layout, Record, Routine, Rows};
 use crate::{Result, memory};
 
 const GONE: usize = usize::MAX;
@@ -43,11 +44,17 @@ pub(super) struct Step {
 }
 
 #[derive(Clone, Copy)]
-struct Offer {
+pub(super) struct Offer {
     rank: f64,
     members: [u32; 2],
     /// How many merges had been made.
     time: u32,
+}
+
+impl Offer {
+    pub fn coarse_rank(&self) -> f64 {
+        coarse(self.rank)
+    }
 }
 
 impl Ord for Offer {
@@ -75,54 +82,61 @@ impl Eq for Offer {}
 pub(super) struct Greedy {
     merger: Merger,
     blocks: Blocks<Component>,
-    /// The coarse rank of the last offer from each position.
-    standing: Blocks<Value>,
+    bidders: Blocks<Bidder>,
+    feature_count: usize,
     member_at: Vec<usize>,
     position_of: Vec<usize>,
     /// When each member last changed.
     changed: Vec<u32>,
     time: u32,
-    offers: BinaryHeap<Offer>,
 }
 
 impl Greedy {
     /// It is quickest if neighbouring members are alike, and the light ones come first.
-    pub fn new(merger: Merger, records: &Rows<Component>, members: &[usize]) -> Result<Self> {
+    pub fn new(merger: Merger, candidates: &Candidates, members: &[usize]) -> Self {
         let len = members.len();
-        let mut greedy = Self {
+        let feature_count = candidates.feature_count;
+        let mut bidders = Blocks::with_slots(len, merger.layout, Bidder::slots(merger.layout) + feature_count);
+        for position in 0..len.next_multiple_of(merger.layout.width) {
+            let mut bidder = bidders.lane_mut(position);
+            bidder.set(Bidder::standing(), f64::INFINITY);
+            for (i, &feature) in candidates.features_of(members[position.min(len - 1)]).iter().enumerate() {
+                bidder.set_entry(Bidder::features(), i, feature);
+            }
+        }
+        Self {
             merger,
-            blocks: interleave(records, merger.layout, len, |k| members[k]),
-            standing: Blocks::unset(len, merger.layout),
+            blocks: interleave(&candidates.records, merger.layout, len, |k| members[k]),
+            bidders,
+            feature_count,
             member_at: memory::collect(0..len),
             position_of: memory::collect(0..len),
             changed: memory::zeros(len),
             time: 0,
-            offers: BinaryHeap::new(),
-        };
-        let mut offers = memory::filled(len, None);
-        let step = task_len(0.02 * (len * records.slots) as f64);
-        for_each(offers.chunks_mut(step).enumerate(), |(task, offers)| {
-            (task * step..).zip(offers).for_each(|(member, offer)| *offer = greedy.offer(member));
-            Ok(())
-        })?;
-        greedy.standing.values_mut().fill(f64::INFINITY);
-        offers.iter().enumerate().for_each(|(member, &offer)| greedy.stand_by(member, offer));
-        greedy.offers = memory::collect(offers.into_iter().flatten()).into();
-        Ok(greedy)
+        }
     }
 
-    pub fn offered_ranks(&self) -> impl Iterator<Item = f64> {
-        self.offers.iter().map(|offer| coarse(offer.rank))
+    /// The offer of each member that has a partner, before any merge.
+    pub fn first_offers(&self) -> Result<Vec<Offer>> {
+        let mut offers = memory::filled(self.blocks.len, None);
+        let step = task_len(0.02 * (self.blocks.len * self.blocks.slots) as f64);
+        for_each(offers.chunks_mut(step).enumerate(), |(task, offers)| {
+            (task * step..).zip(offers).for_each(|(member, offer)| *offer = self.offer(member));
+            Ok(())
+        })?;
+        Ok(memory::collect(offers.into_iter().flatten()))
     }
 
     /// Merges until `fewest` members are left, or the next rank would exceed `limit`.
-    pub fn merge(&mut self, fewest: usize, limit: f64) -> Vec<Step> {
+    pub fn merge(&mut self, first_offers: Vec<Offer>, fewest: usize, limit: f64) -> Vec<Step> {
+        first_offers.iter().for_each(|&offer| self.stand_by(offer.members[0] as usize, Some(offer)));
+        let mut offers = BinaryHeap::from(first_offers);
         let mut steps = Vec::new();
         memory::reserve(&mut steps, self.left().saturating_sub(fewest));
         let work = self.blocks.len * self.blocks.slots;
         let mut unchecked = 0;
         while self.left() > fewest
-            && let Some(offer) = self.offers.pop().filter(|offer| coarse(offer.rank) <= limit)
+            && let Some(offer) = offers.pop().filter(|offer| coarse(offer.rank) <= limit)
         {
             let [mut member, partner] = offer.members.map(|member| member as usize);
             if self.changed[member] > offer.time {
@@ -136,7 +150,7 @@ impl Greedy {
             }
             let offer = self.offer(member);
             self.stand_by(member, offer);
-            self.offers.extend(offer);
+            offers.extend(offer);
             unchecked += work;
             if unchecked > 1 << 18 {
                 checkpoint();
@@ -146,15 +160,18 @@ impl Greedy {
         steps
     }
 
-    /// Appends the records of the members that are left, and returns those members.
-    pub fn survivors(&self, rows: &mut Rows<Component>) -> Vec<usize> {
+    /// The members that are left, and what has become of each.
+    pub fn survivors(&self) -> (Vec<usize>, Candidates) {
         let members = memory::collect(self.member_at.iter().copied().filter(|&member| member != GONE));
-        let start = rows.len;
-        rows.resize(start + members.len());
-        for (place, &member) in (start..).zip(&members) {
-            rows.lane_mut(place).copy_from(&self.blocks.lane(self.position_of[member]));
+        let mut records = Rows::zeros(members.len(), self.merger.layout);
+        let mut features = Vec::new();
+        memory::reserve(&mut features, members.len() * self.feature_count);
+        for (place, &member) in members.iter().enumerate() {
+            let position = self.position_of[member];
+            records.lane_mut(place).copy_from(&self.blocks.lane(position));
+            features.extend((0..self.feature_count).map(|i| self.bidders.lane(position).entry(Bidder::features(), i)));
         }
-        members
+        (members, Candidates { records, features, feature_count: self.feature_count })
     }
 
     fn left(&self) -> usize {
@@ -162,17 +179,18 @@ impl Greedy {
     }
 
     fn stand_by(&mut self, member: usize, offer: Option<Offer>) {
-        self.standing.values_mut()[self.position_of[member]] = offer.map_or(f64::INFINITY, |offer| coarse(offer.rank));
+        let standing = offer.map_or(f64::INFINITY, |offer| offer.coarse_rank());
+        self.bidders.lane_mut(self.position_of[member]).set(Bidder::standing(), standing);
     }
 
     fn offer(&self, member: usize) -> Option<Offer> {
         let everywhere = self.changed[member] > 0;
-        let query = Query { position: self.position_of[member], everywhere };
+        let query = Query { position: self.position_of[member], everywhere, feature_count: self.feature_count };
         let mut found = Blocks::unset(1, self.merger.layout);
         let all = 0..self.member_at.len();
         self.merger.scan.once(
             self.blocks.covering(all.clone()).at_once(),
-            self.standing.covering(all).at_once(),
+            self.bidders.covering(all).at_once(),
             query,
             &mut found,
         );
@@ -186,6 +204,11 @@ impl Greedy {
         let weight = |member: usize| self.blocks.lane(self.position_of[member]).get(Component::weight());
         let (kept, absorbed) = if weight(a) >= weight(b) { (a, b) } else { (b, a) };
         let (home, vacated) = (self.position_of[kept], self.position_of[absorbed]);
+        let moved = weight(absorbed) / (weight(kept) + weight(absorbed));
+        for i in 0..self.feature_count {
+            let [own, other] = [home, vacated].map(|position| self.bidders.lane(position).entry(Bidder::features(), i));
+            self.bidders.lane_mut(home).set_entry(Bidder::features(), i, own + moved * (other - own));
+        }
         let lane = home % self.blocks.width();
         let mut partner = self.blocks.copy_of_block(home);
         partner.lane_mut(lane).copy_from(&self.blocks.lane(vacated));
@@ -208,7 +231,7 @@ impl Greedy {
         for position in 0..self.member_at.len() {
             let old = std::mem::replace(&mut self.position_of[self.member_at[position]], position);
             self.blocks.copy_within(old, position);
-            self.standing.copy_within(old, position);
+            self.bidders.copy_within(old, position);
         }
         (self.member_at.len()..end).for_each(|position| self.vacate(position));
     }

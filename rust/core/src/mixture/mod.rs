@@ -3,6 +3,7 @@
 //! Results are Cholesky factors, because merging distant or thin components gives
 //! covariances that double precision cannot hold.
 
+mod candidates;
 mod cells;
 mod compare;
 mod component;
@@ -21,6 +22,7 @@ mod simplify;
 mod terms;
 mod tree;
 
+pub(crate) use candidates::Candidates;
 pub use compare::{Estimate, KlOptions, mixture_ise, mixture_kl};
 pub use costs::MergeCost;
 pub use method::Method;
@@ -28,4 +30,5 @@ pub use model::Mixture;
 pub use quantize::{Quantized, quantize};
 pub use simplified::{Simplified, average_by_label};
 pub use simplify::SimplifyOptions;
-pub use tree::{MergeSearch, MergeTree};
+pub use tree::{MergeOptions, MergeSearch, MergeTree};
+pub(crate) use tree::{labels_at, merges};

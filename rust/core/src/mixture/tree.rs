@@ -2,20 +2,20 @@
 
 use std::borrow::Cow;
 
+use super::candidates::Candidates;
 use super::cells::Cells;
-use super::component::{Component, Weigh, tabulate};
+use super::component::Component;
 use super::costs::{MergeCost, coarse};
-use super::greedy::{Greedy, Merger, Step};
+use super::greedy::{Greedy, Merger, Offer, Step};
 use super::model::Mixture;
 use super::simplified::Simplified;
 use crate::error::require;
+use crate::options::options;
 use crate::prepared::Needs;
 use crate::runtime::{foresee, map};
 use crate::stage::Rows;
 use crate::{Result, Runtime, memory};
 
-/// Shares are raised to this, so that weightless components merge first, yet with partners that resemble them.
-const LEAST_SHARE: f64 = 1e-290;
 /// The cells are made of runs of so many neighbours. That suits the lanes, yet is the same on every CPU.
 const LEAF_LEN: usize = 8;
 /// The share of the offers that a round turns down. A smaller one makes fewer rounds and worse merges.
@@ -32,6 +32,23 @@ pub enum MergeSearch {
     /// Among the components of its k-d cell, 256 at most, in about n log n time. The cells are drawn anew each time
     /// that the cheaper merges have been made, until one cell holds everything.
     Local,
+}
+
+options! {
+    /// The options of [`Mixture::merge_tree_with`]. They decide which components merge, and not what a merge is.
+    pub struct MergeOptions<'a> {
+        /// What each step minimises.
+        cost: MergeCost = MergeCost::Kl,
+        /// Where partners are sought.
+        search: MergeSearch = MergeSearch::Auto,
+        /// A row for each component, such as its colour. The cost sees each as more coordinates of its mean, with a
+        /// variance that is always 1. So divide them by the difference that should count as much as a deviation.
+        features: Option<&'a [f64]> = None,
+        /// What the cost takes in place of the weights.
+        importance: Option<&'a [f64]> = None,
+        /// The cost sees each covariance as Σ + blur²·I, and so ignores detail finer than this length.
+        blur: f64 = 0.0,
+    }
 }
 
 /// Every level of greedy merging, from the mixture itself down to one component.
@@ -56,25 +73,51 @@ pub struct MergeTree<'a> {
 impl Mixture<'_> {
     /// Merges the cheapest pair of components again and again. See [`MergeTree`].
     pub fn merge_tree(&self, cost: MergeCost, search: MergeSearch, runtime: &Runtime) -> Result<MergeTree<'_>> {
-        require!(u32::try_from(self.len()).is_ok(), "expected fewer than 2³² components, not {}", self.len());
+        self.merge_tree_with(MergeOptions::default().cost(cost).search(search), runtime)
+    }
+
+    /// As [`merge_tree`](Self::merge_tree), under a cost that sees more than the mixture.
+    ///
+    /// ```
+    /// use gaussgeo::{Gaussians, MergeOptions, Mixture, Runtime};
+    ///
+    /// let runtime = Runtime::new();
+    /// let mixture = Mixture::new(&[1.0; 3], Gaussians::new(1, &[0.0, 1.0, 3.0], &[1.0])?)?;
+    /// let tree = mixture.merge_tree_with(MergeOptions::default().features(Some(&[9.0, 0.0, 0.0])), &runtime)?;
+    /// assert_eq!(tree.cut(2, &runtime)?.labels, [0, 1, 1]);
+    /// # Ok::<(), gaussgeo::Error>(())
+    /// ```
+    pub fn merge_tree_with(&self, options: MergeOptions, runtime: &Runtime) -> Result<MergeTree<'_>> {
+        let MergeOptions { cost, search, features, importance, blur } = options;
         runtime.run(|| {
-            let records = tabulate::<Weigh>(self, "components", |index| self.share(index).max(LEAST_SHARE))?;
+            let candidates = Candidates::new(self, memory::copy(features.unwrap_or_default()), importance, blur)?;
             foresee(self.len() - 1);
-            let steps = in_greedy_order(merge_all(records, cost, search)?);
-            let mut nodes = memory::collect(0..self.len());
-            let children = memory::collect(steps.iter().enumerate().map(|(number, step)| {
-                let (a, b) = (std::mem::replace(&mut nodes[step.kept], self.len() + number), nodes[step.absorbed]);
-                [a.min(b), a.max(b)]
-            }));
-            let costs = memory::collect(steps.iter().map(|step| cost.of_rank(step.rank, self.dim())));
+            let (children, costs) = merges(candidates, cost, search)?;
             Ok(MergeTree { mixture: self.borrowed(), children: children.into(), costs: costs.into() })
         })
     }
 }
 
+/// The children and the costs of a [`MergeTree`]. Each merge advances the job's progress by one.
+pub(crate) fn merges(
+    candidates: Candidates,
+    cost: MergeCost,
+    search: MergeSearch,
+) -> Result<(Vec<[usize; 2]>, Vec<f64>)> {
+    let n = candidates.records.len;
+    let dim = candidates.records.layout.dim;
+    let steps = in_greedy_order(merge_all(candidates, cost, search)?);
+    let mut nodes = memory::collect(0..n);
+    let children = memory::collect(steps.iter().enumerate().map(|(number, step)| {
+        let (a, b) = (std::mem::replace(&mut nodes[step.kept], n + number), nodes[step.absorbed]);
+        [a.min(b), a.max(b)]
+    }));
+    Ok((children, memory::collect(steps.iter().map(|step| cost.of_rank(step.rank, dim)))))
+}
+
 /// Rounds of exact merging within cells. One limit on the cost holds for all the cells of a round.
-fn merge_all(mut records: Rows<Component>, cost: MergeCost, search: MergeSearch) -> Result<Vec<Step>> {
-    let d = records.layout.dim;
+fn merge_all(mut candidates: Candidates, cost: MergeCost, search: MergeSearch) -> Result<Vec<Step>> {
+    let d = candidates.records.layout.dim;
     let merger = Merger::new(cost, d)?;
     // The squared error takes longer, and has no bound that rules out distant partners.
     let (cell_len, affordable) = if cost == MergeCost::Kl { (256, 32_768 / d) } else { (128, 8192 / d) };
@@ -83,37 +126,42 @@ fn merge_all(mut records: Rows<Component>, cost: MergeCost, search: MergeSearch)
         MergeSearch::Exact => usize::MAX,
         MergeSearch::Local => cell_len,
     };
-    let (mut names, mut steps) = (memory::collect(0..records.len), Vec::new());
+    let (mut names, mut steps) = (memory::collect(0..candidates.records.len), Vec::new());
     memory::reserve(&mut steps, names.len());
     let (mut turn, mut refused) = (0, REFUSED);
     while names.len() > 1 {
         let last = names.len() <= exact_len;
-        let tree = Cells::new(&records, &memory::collect(0..names.len()), LEAF_LEN, turn)?;
+        let records = &candidates.records;
+        let tree = Cells::new(records, &memory::collect(0..names.len()), LEAF_LEN, turn)?;
         let cells = tree.up_to(if last { usize::MAX } else { cell_len });
-        let cells = map(cells.into_iter(), |cell| Ok(lightest_first(&records, cell)))?;
-        let mut sets = map(cells.iter(), |cell| Greedy::new(merger, &records, cell))?;
-        let mut ranks = memory::collect(sets.iter().flat_map(Greedy::offered_ranks));
+        // Each cell is laid out in lanes twice, so that only those in hand take memory.
+        let cells = map(cells.into_iter(), |cell| {
+            let cell = lightest_first(records, cell);
+            let offers = Greedy::new(merger, &candidates, &cell).first_offers()?;
+            Ok((cell, offers))
+        })?;
+        let mut ranks = memory::collect(cells.iter().flat_map(|(_, offers)| offers.iter().map(Offer::coarse_rank)));
         let accepted = ((1.0 - refused) * (ranks.len() - 1) as f64) as usize;
         let limit = *ranks.select_nth_unstable_by(accepted, f64::total_cmp).1;
         let limit = if last || refused < 0.05 { f64::INFINITY } else { limit };
-        // A cell that is nearly used up has its best partners across its borders.
-        let merged =
-            map(
-                sets.iter_mut().zip(&cells),
-                |(set, cell)| Ok(set.merge(if last { 1 } else { cell.len() / 4 }, limit)),
-            )?;
+        drop((tree, ranks));
+        let merged = map(cells.into_iter(), |(cell, offers)| {
+            let name = |member: usize| names[cell[member]];
+            let mut set = Greedy::new(merger, &candidates, &cell);
+            // A cell that is nearly used up has its best partners across its borders.
+            let mut steps = set.merge(offers, if last { 1 } else { cell.len() / 4 }, limit);
+            steps.iter_mut().for_each(|step| (step.kept, step.absorbed) = (name(step.kept), name(step.absorbed)));
+            let (members, survivors) = set.survivors();
+            Ok((steps, memory::collect(members.into_iter().map(name)), survivors))
+        })?;
 
         let mut left = Vec::new();
         memory::reserve(&mut left, names.len());
-        records.resize(0);
-        for ((set, cell), merged) in sets.into_iter().zip(cells).zip(merged) {
-            let name = |member: usize| names[cell[member]];
-            steps.extend(merged.iter().map(|&step| Step {
-                kept: name(step.kept),
-                absorbed: name(step.absorbed),
-                ..step
-            }));
-            left.extend(set.survivors(&mut records).into_iter().map(name));
+        candidates.clear();
+        for (cell_steps, cell_names, survivors) in merged {
+            steps.extend(cell_steps);
+            left.extend(cell_names);
+            candidates.append(&survivors);
         }
         // Rounds that achieve little grow bolder, which bounds their number.
         refused = if 8 * left.len() > 7 * names.len() { refused / 2.0 } else { REFUSED };
@@ -181,19 +229,29 @@ impl<'a> MergeTree<'a> {
         runtime.run(|| self.mixture.grouped(k, Needs::Inverse, || Ok(self.labels(k))))
     }
 
-    /// Groups are numbered in the order of their first members.
-    pub(super) fn labels(&self, k: usize) -> Vec<usize> {
-        let n = self.mixture.len();
-        let mut roots = memory::collect(0..2 * n - k);
-        for (number, pair) in self.children[..n - k].iter().enumerate().rev() {
-            pair.iter().for_each(|&child| roots[child] = roots[n + number]);
-        }
-        let (mut labels, mut count) = (memory::filled(roots.len(), usize::MAX), 0);
-        memory::collect(roots[..n].iter().map(|&root| {
-            if labels[root] == usize::MAX {
-                (labels[root], count) = (count, count + 1);
-            }
-            labels[root]
-        }))
+    /// The level before the first merge that costs more than `max_cost`.
+    pub fn cut_at_cost(&self, max_cost: f64, runtime: &Runtime) -> Result<Simplified> {
+        require!(max_cost >= 0.0, "expected max_cost >= 0, not {max_cost}");
+        self.cut(self.mixture.len() - self.costs.iter().take_while(|&&cost| cost <= max_cost).count(), runtime)
     }
+
+    pub(super) fn labels(&self, k: usize) -> Vec<usize> {
+        labels_at(&self.children, k)
+    }
+}
+
+/// The group of each component when `k` are left. Groups are numbered in the order of their first members.
+pub(crate) fn labels_at(children: &[[usize; 2]], k: usize) -> Vec<usize> {
+    let n = children.len() + 1;
+    let mut roots = memory::collect(0..2 * n - k);
+    for (number, pair) in children[..n - k].iter().enumerate().rev() {
+        pair.iter().for_each(|&child| roots[child] = roots[n + number]);
+    }
+    let (mut labels, mut count) = (memory::filled(roots.len(), usize::MAX), 0);
+    memory::collect(roots[..n].iter().map(|&root| {
+        if labels[root] == usize::MAX {
+            (labels[root], count) = (count, count + 1);
+        }
+        labels[root]
+    }))
 }

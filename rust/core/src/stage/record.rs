@@ -140,7 +140,13 @@ impl<'a, R: Record, V: Real, D: Dim> In<'a, Many<R>, V, D> {
 
     #[inline(always)]
     pub fn block(self, number: usize) -> In<'a, R, V, D> {
-        let size = R::slots(Layout::of::<V, D>(self.d));
+        self.block_with_rest(number, 0)
+    }
+
+    /// For records whose last field takes so many slots.
+    #[inline(always)]
+    pub fn block_with_rest(self, number: usize, rest: usize) -> In<'a, R, V, D> {
+        let size = R::slots(Layout::of::<V, D>(self.d)) + rest;
         In::new(self.d, &self.slots[number * size..][..size])
     }
 }
