@@ -6,6 +6,7 @@ import pickle
 
 import gaussgeo as gg
 import gaussgeo.sklearn
+import gaussgeo.splats
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
@@ -32,6 +33,7 @@ PATHS = {
     "gaussgeo.sklearn.KMeans",
     "gaussgeo.sklearn.KMedoids",
     "gaussgeo.sklearn.KNeighborsClassifier",
+    "gaussgeo.splats._scene.Scene",
 }
 
 every_file = pytest.mark.parametrize("path", sorted(TESTS.glob("stored/*.pickle")), ids=lambda path: path.stem)
@@ -93,6 +95,7 @@ def new_objects():
         mixture.simplify(4, rng=0),
         mixture.merge_tree(),
         gg.quantize([mixture, mixture], 3, rng=0),
+        gg.splats.Scene.from_arrays(g.means, 1, 1, 1, 1),
         invalid.value,
         out_of_range.value,
         *(estimator(3, random_state=0).fit(g) for estimator in estimators),
@@ -128,6 +131,6 @@ def test_stored_pickles_name_only_listed_paths(path):
 
 @pytest.mark.parametrize("protocol", [2, pickle.HIGHEST_PROTOCOL])
 def test_new_pickles_name_exactly_the_listed_paths(protocol):
-    public = [getattr(module, name) for module in (gg, gaussgeo.sklearn) for name in module.__all__]
+    public = [getattr(module, name) for module in (gg, gaussgeo.sklearn, gaussgeo.splats) for name in module.__all__]
     classes = [value for value in public if isinstance(value, type)]
     assert paths_named_by(pickle.dumps([new_objects(), classes], protocol)) == PATHS

@@ -70,6 +70,11 @@ CALLS = {
     "Mixture.merge_tree": lambda x: (
         x.mixture().merge_tree(x.pick(["kl", "l2"]), exact=x.pick([True, False])).cut(x.k())
     ),
+    "Mixture.merge_tree.features": lambda x: (
+        x.mixture()
+        .merge_tree(x.pick(["kl", "l2"]), x.array(x.n, 2, unit=x.pick([1, x.unit])), x.weights(), x.number(0, x.unit))
+        .cut(max_cost=x.number(0, 0.1, np.inf))
+    ),
     "quantize": lambda x: gg.quantize([x.mixture(), x.mixture()], x.k(), *x.method(), rng=0),
     "quantize.singular": lambda x: gg.quantize(
         [x.singular_mixture(), x.mixture()], x.k(), x.pick(CLUSTERINGS), "wasserstein", rng=0

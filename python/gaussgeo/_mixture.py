@@ -203,8 +203,8 @@ class Mixture(HoldsArrays):
             With the weights as shares of their total:
 
             - "kl": Runnalls' ½(w log det Σ − w₀ log det Σ₀ − w₁ log det Σ₁), which ignores scale
-            - "l2": the integrated squared error ∫(w₀N₀ + w₁N₁ − wN)², times r/100 if the merge makes a member's peak
-              r > 100 times lower
+            - "l2": the integrated squared error ∫(w₀N₀ + w₁N₁ − wN)². If √det Σ exceeds that of the median
+              component times max(100, 5ᵈ), the error is multiplied by that excess.
         features : array_like, shape (n, ...), optional
             Data such as colours, which the cost sees as more coordinates of each mean, with a variance that is always
             1. Divide them by the difference that should count as much as one standard deviation.
@@ -224,9 +224,11 @@ class Mixture(HoldsArrays):
         >>> tree.mixture.merge_tree(features=[0, 0, 10, 10]).cut(2).labels
         array([0, 0, 1, 1])
         """
-        if features is not None and (features := doubles(features, "features")).shape[:1] != (len(self),):
+        features = None if features is None else doubles(features, "features")
+        importance = None if importance is None else doubles(importance, "importance")
+        if features is not None and features.shape[:1] != (len(self),):
             raise ValueError(f"expected features of shape ({len(self)}, ...), not {features.shape}")
-        if importance is not None and (importance := doubles(importance, "importance")).shape != (len(self),):
+        if importance is not None and importance.shape != (len(self),):
             raise ValueError(f"expected importance of shape ({len(self)},), not {importance.shape}")
         # The tree must not go stale if the caller changes the arrays.
         own = Mixture(self._weights.copy(), self._components._copy())

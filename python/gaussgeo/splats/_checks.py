@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 from . import _columns
 from ._columns import BYTE_COLOR, COLOR, POSITION, ROTATION, SCALES, Table
+from ._compressed import is_compressed
 
 # A header with every harmonic takes 2 kB. This leaves room for long comments.
 _LONGEST_HEADER = 1 << 20
@@ -31,7 +32,7 @@ _OVERSIZE = 10
 
 
 def check_header(path: Path) -> None:
-    """Refuses other formats, and counts that the file cannot hold, before anything is allocated for them."""
+    """Refuses other formats, other tables, and counts that the file cannot hold, before any row is parsed."""
     with path.open("rb") as file:
         start = file.read(_LONGEST_HEADER)
     if not start.startswith(b"ply"):
@@ -45,6 +46,9 @@ def check_header(path: Path) -> None:
     if not header.isascii():
         raise ValueError("the header has characters that are not ASCII, which PLY does not allow")
     lines = [line.split() for line in header.splitlines()]
+    columns = [words[-1].decode() for words in lines if words[:1] == [b"property"]]
+    if not is_compressed(columns):
+        _columns.require_splats(columns)
     counts = [int(words[-1]) for words in lines if words[:1] == [b"element"] and words[-1].lstrip(b"-").isdigit()]
     # A row takes at least a byte, or a line. The parser checks the size of a binary table exactly, and at once.
     room = path.stat().st_size - len(header)

@@ -18,7 +18,7 @@ BYTE_COLOR = ("red", "green", "blue")
 SCALES = ("scale_0", "scale_1", "scale_2")
 ROTATION = ("rot_0", "rot_1", "rot_2", "rot_3")
 # A flat splat may lack its third scale.
-REQUIRED = (*POSITION, "opacity", *SCALES[:2], *ROTATION)
+_REQUIRED = (*POSITION, "opacity", *SCALES[:2], *ROTATION)
 STANDARD = (*POSITION, *COLOR, "opacity", *SCALES, *ROTATION)
 
 # The spherical harmonic of degree 0, 1/(2√π).
@@ -29,6 +29,13 @@ _OPACITY_MARGIN = 1e-6
 
 def names(table: Table) -> tuple[str, ...]:
     return table.dtype.names or ()
+
+
+def require_splats(present: Sequence[str]) -> None:
+    if missing := [name for name in _REQUIRED if name not in present]:
+        is_cloud = {*POSITION} <= {*present} and not {*SCALES, *ROTATION} & {*present}
+        cause = "this is a point cloud or a mesh, not splats" if is_cloud else "these are not standard splats"
+        raise ValueError(f"{cause}: the columns {', '.join(missing)} are missing")
 
 
 def gather(table: Table, wanted: Sequence[str]) -> Floats:
@@ -47,7 +54,8 @@ def scales(table: Table) -> Floats:
 
 def opacities(table: Table) -> Floats:
     with np.errstate(over="ignore"):
-        return 1 / (1 + np.exp(-gather(table, ["opacity"])[:, 0]))
+        odds_against: Floats = np.exp(-gather(table, ["opacity"])[:, 0])
+    return 1 / (1 + odds_against)
 
 
 def colors(table: Table) -> Floats:

@@ -19,13 +19,13 @@ _VECTOR_BITS = (11, 10, 11)
 _HARMONIC_SPAN = 8
 
 
-def is_compressed(vertices: Table) -> bool:
-    return _WORDS[0] in _columns.names(vertices)
+def is_compressed(columns: Sequence[str]) -> bool:
+    return _WORDS[0] in columns
 
 
 def decompressed(elements: dict[str, Table]) -> Table:
     vertices = elements["vertex"]
-    chunks, harmonics = elements.get("chunk", np.empty(0)), elements.get("sh", np.empty(len(vertices)))
+    chunks, harmonics = (elements.get(name, np.empty(0)) for name in ("chunk", "sh"))
     _check(vertices, chunks, harmonics)
     others = [name for name in _columns.names(vertices) if name not in _WORDS]
     types = [(name, np.dtype("f4")) for name in (*STANDARD, *_columns.names(harmonics))]
@@ -59,7 +59,7 @@ def _check(vertices: Table, chunks: Table, harmonics: Table) -> None:
         for name in names:
             if name not in _columns.names(table) or table.dtype[name].name != kind:
                 raise ValueError(f"a compressed PLY file needs the column {name}, of type {kind}")
-    if len(chunks) != -(-len(vertices) // _CHUNK) or len(harmonics) != len(vertices):
+    if len(chunks) != -(-len(vertices) // _CHUNK) or (_columns.names(harmonics) and len(harmonics) != len(vertices)):
         found = f"{len(chunks)} chunks and {len(harmonics)} rows of harmonics for {len(vertices)} splats"
         raise ValueError(f"expected a chunk for every {_CHUNK} compressed splats and harmonics for each, not {found}")
 

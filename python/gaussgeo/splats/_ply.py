@@ -50,9 +50,10 @@ def _parsed(path: Path) -> Scene:
     except (PlyParseError, OverflowError, UnicodeDecodeError) as error:
         raise ValueError(f"the file is damaged or cut short: {error}") from None
     elements = {element.name: np.asarray(element.data) for element in ply}
-    if "vertex" not in elements or not elements["vertex"].dtype.names:
+    columns = elements.get("vertex", np.empty(0)).dtype.names
+    if not columns:
         raise ValueError("expected splats in an element named vertex, but there is none")
-    table = decompressed(elements) if is_compressed(elements["vertex"]) else elements["vertex"]
+    table = decompressed(elements) if is_compressed(columns) else elements["vertex"]
     comments = (*ply.comments, *(comment for element in ply for comment in element.comments))
     return Scene(table, comments, tuple(ply.obj_info), source=path.resolve())
 

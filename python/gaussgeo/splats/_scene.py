@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike
 from .._arrays import Floats, HoldsArrays, doubles
 from .._gaussians import Gaussians
 from . import _columns
-from ._columns import COLOR, POSITION, REQUIRED, ROTATION, SCALES, STANDARD, Table
+from ._columns import COLOR, POSITION, ROTATION, SCALES, STANDARD, Table
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -40,10 +40,7 @@ class Scene(HoldsArrays):
         if not isinstance(self.table, np.ndarray) or self.table.ndim != 1 or not self.table.dtype.names:
             raise TypeError("expected a structured array of shape (n,); for separate arrays, use Scene.from_arrays")
         names, types = _columns.names(self.table), self.table.dtype
-        if missing := [name for name in REQUIRED if name not in names]:
-            is_cloud = not {*SCALES, *ROTATION} & {*names} and {*POSITION} <= {*names}
-            cause = "this is a point cloud or a mesh, not splats" if is_cloud else "these are not standard splats"
-            raise ValueError(f"{cause}: the columns {', '.join(missing)} are missing")
+        _columns.require_splats(names)
         for name in names:
             if types[name].kind not in "fiu":
                 raise ValueError(f"expected one number in each row of the column {name}, not a list or other object")
@@ -105,7 +102,7 @@ class Scene(HoldsArrays):
         return len(self.table)
 
     def __repr__(self) -> str:
-        return f"Scene(n={len(self)}, columns={len(self.table.dtype)})"
+        return f"Scene(n={len(self)}, columns={len(_columns.names(self.table))})"
 
 
 def _broadcast(value: ArrayLike, name: str, shape: tuple[int, ...]) -> Floats:

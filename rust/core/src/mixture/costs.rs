@@ -8,9 +8,10 @@ use super::component::Component;
 use super::pair::Weighted;
 use crate::error::named;
 use crate::linalg::ROUNDING;
+use crate::quantile::quantile;
 use crate::runtime::checkpoint;
 use crate::simd::{Backend, Dim, Elementary, Mask, Pooled, Real, as_scalars, as_scalars_mut, inlined_closure, simd};
-use crate::stage::{In, Many, Out, Routine, Stage, record};
+use crate::stage::{In, Many, Out, Routine, Rows, Stage, record};
 
 /// What greedy merging minimises at each step. The weights w are shares of the mixture's total.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -19,8 +20,9 @@ pub enum MergeCost {
     /// Runnalls' bound on the KL divergence, ½(w log det Σ − w₀ log det Σ₀ − w₁ log det Σ₁). It ignores scale.
     #[default]
     Kl,
-    /// The integrated squared error ∫(w₀N₀ + w₁N₁ − wN)². Where the peak of w₀N₀ or w₁N₁ is r > 100 times that of
-    /// wN, the error is multiplied by r/100, so that no component vanishes cheaply into a vast, faint one.
+    /// The integrated squared error ∫(w₀N₀ + w₁N₁ − wN)². If the volume √det Σ of the merge exceeds that of the median
+    /// component times max(100, 5ᵈ), the error is multiplied by that excess, so that no vast, faint component
+    /// swallows the rest.
     L2,
 }
 
@@ -57,7 +59,7 @@ trait Rank {
 
     /// A lower bound that is much quicker to find.
     fn at_least<V: Real, D: Dim>(a: In<Component, V, D>, b: In<Component, V, D>, gap: V) -> V;
-    fn of<V: Real, D: Dim>(heavy: &Weighted<V, D>, light: &Weighted<V, D>, gap: V) -> V;
+    fn of<V: Real, D: Dim>(heavy: &Weighted<V, D>, light: &Weighted<V, D>, gap: V, vast: f64) -> V;
 }
 
 struct Runnalls;
@@ -88,7 +90,7 @@ impl Rank for Runnalls {
     }
 
     #[inline(always)]
-    fn of<V: Real, D: Dim>(heavy: &Weighted<V, D>, light: &Weighted<V, D>, gap: V) -> V {
+    fn of<V: Real, D: Dim>(heavy: &Weighted<V, D>, light: &Weighted<V, D>, gap: V, _: f64) -> V {
         let ratio = light.weight / heavy.weight;
         let (merged, rise) = heavy.merged(light, ratio);
         let cost = (merged.weight * rise).add_product(light.weight, heavy.half_log_det - light.half_log_det);
@@ -110,10 +112,18 @@ struct SquaredError;
 /// this is magnified to it, and its error is scaled back.
 const SLIGHT: f64 = 1e-5;
 
-/// The error of losing a component is the same wherever its weight goes, so one vast and faint component would swallow
-/// all that overlap their neighbours poorly. A merge that lowers a member's peak more than so many times has lost it,
-/// and pays in proportion. Merges of neighbours stay well below this.
-const VANISHING: f64 = 100.0;
+/// A vast component is too faint to have much error, and losing another in it costs less than a poor merge with a
+/// neighbour. So it would swallow most of a set of thin splats. Beyond this many times the median component's width on
+/// every axis, the error is therefore multiplied by the volume, which makes it independent of size.
+const VAST_WIDTH: f64 = 5.0;
+/// In one or two dimensions, ordinary merges exceed that width. They stay below this many times the volume.
+const LEAST_VAST_VOLUME: f64 = 100.0;
+
+/// The ½ log det Σ from which a merge of these components is vast.
+pub(super) fn vast_from(records: &Rows<Component>) -> f64 {
+    let sizes = (0..records.len).map(|index| records.lane(index).get(Component::half_log_det()));
+    quantile(sizes, 0.5).unwrap_or(0.0) + (records.layout.dim as f64 * VAST_WIDTH.ln()).max(LEAST_VAST_VOLUME.ln())
+}
 
 impl Rank for SquaredError {
     const FIXED_UP_TO: usize = 3;
@@ -124,11 +134,10 @@ impl Rank for SquaredError {
     }
 
     #[inline(always)]
-    fn of<V: Real, D: Dim>(heavy: &Weighted<V, D>, light: &Weighted<V, D>, gap: V) -> V {
+    fn of<V: Real, D: Dim>(heavy: &Weighted<V, D>, light: &Weighted<V, D>, gap: V, vast: f64) -> V {
         let d = heavy.mean.len() as f64;
         let mut ratio = light.weight / heavy.weight;
         let mut log_unit = heavy.weight.ln();
-        let log_peak = (-heavy.half_log_det).max(ratio.ln() - light.half_log_det);
         if ratio.lt(SLIGHT).any() {
             let change = heavy.merged(light, ratio).1.add_product(ratio, gap.sqrt() + d);
             let magnification = (change.max(ratio).recip() * SLIGHT).max(1.0);
@@ -155,7 +164,7 @@ impl Rank for SquaredError {
         ] {
             error += (a.log_overlap(b) + log_weights - share_of_gap * gap * 0.25 - top).exp() * times;
         }
-        let log_penalty = (log_peak - (log_both - merged.half_log_det) - VANISHING.ln()).max(0.0);
+        let log_penalty = (merged.half_log_det - vast).max(0.0);
         let noise = (top.abs() + 8.0 * d) * (8.0 * ROUNDING);
         error.le(noise).select(V::splat(-f64::MAX), error.ln() + top + log_unit * 2.0 + log_penalty)
     }
@@ -168,6 +177,8 @@ pub(super) struct Query {
     /// Whether to look before its own position too, for partners whose standing offer it undercuts.
     pub everywhere: bool,
     pub feature_count: usize,
+    /// See [`vast_from`].
+    pub vast: f64,
 }
 
 record! {
@@ -261,7 +272,7 @@ impl<R: Rank> Stage for Scan<R> {
                 checkpoint();
             }
             let (heavy, light) = Weighted::by_weight(own, blocks.block(number));
-            let rank = R::of(&heavy, &light, squared_distance(own_features, bidder(number).features()));
+            let rank = R::of(&heavy, &light, squared_distance(own_features, bidder(number).features()), query.vast);
             // A pair whose cost overflows comes last. No rank is below its bound, or the order of the visits would matter.
             let rank = rank.is_finite().select(rank.max(bound), V::splat(f64::MAX));
             let rank = rank.only_if(open & rank.lt(limits(number)));

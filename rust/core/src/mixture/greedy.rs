@@ -11,7 +11,7 @@ use std::collections::BinaryHeap;
 
 use super::candidates::Candidates;
 use super::component::{Component, interleave};
-use super::costs::{Bidder, MergeCost, Partner, Query, ScanRoutine, coarse};
+use super::costs::{Bidder, MergeCost, Partner, Query, ScanRoutine, coarse, vast_from};
 use super::pair::Merge;
 use crate::runtime::{advance, checkpoint, for_each, task_len};
 use crate::simd::Backend;
@@ -20,18 +20,24 @@ use crate::{Result, memory};
 
 const GONE: usize = usize::MAX;
 
-/// The routines for one cost and one dimension.
+/// The routines for one cost and one mixture.
 #[derive(Clone, Copy)]
 pub(super) struct Merger {
     pub layout: Layout,
     scan: ScanRoutine,
+    vast: f64,
     merge: Routine<Component, Component, Component>,
 }
 
 impl Merger {
-    pub fn new(cost: MergeCost, dim: usize) -> Result<Self> {
-        let backend = Backend::new(dim)?;
-        Ok(Self { layout: Layout::new(backend), scan: cost.scan(backend), merge: Routine::new::<Merge>(backend) })
+    pub fn new(cost: MergeCost, records: &Rows<Component>) -> Result<Self> {
+        let backend = Backend::new(records.layout.dim)?;
+        Ok(Self {
+            layout: Layout::new(backend),
+            scan: cost.scan(backend),
+            vast: vast_from(records),
+            merge: Routine::new::<Merge>(backend),
+        })
     }
 }
 
@@ -185,7 +191,12 @@ impl Greedy {
 
     fn offer(&self, member: usize) -> Option<Offer> {
         let everywhere = self.changed[member] > 0;
-        let query = Query { position: self.position_of[member], everywhere, feature_count: self.feature_count };
+        let query = Query {
+            position: self.position_of[member],
+            everywhere,
+            feature_count: self.feature_count,
+            vast: self.merger.vast,
+        };
         let mut found = Blocks::unset(1, self.merger.layout);
         let all = 0..self.member_at.len();
         self.merger.scan.once(

@@ -5,9 +5,9 @@ use crate::error::require;
 use crate::quantile::quantile;
 use crate::{Gaussians, QuaternionOrder, Result, memory};
 
-/// The finest detail that is seen, in units. Training stops splitting splats at about the size of a pixel, and
-/// renderers widen each by about half a pixel. So a needle covers much more than its own area.
-pub(super) const BLUR: f64 = 0.5;
+/// Renderers widen every splat by about half a pixel, so a needle covers much more than its own area. Training stops
+/// splitting splats at a pixel or two, which makes that this many units.
+const LOW_PASS: f64 = 0.3;
 /// An axis is raised to this share of the longest, or of the unit. That is never seen, and keeps flat splats valid.
 const THINNEST: f64 = 1e-4;
 /// The fourth power of a length of so many units is finite.
@@ -16,9 +16,14 @@ const FARTHEST: f64 = 1e70;
 const LEAST_OPACITY: f64 = 1e-12;
 
 /// Proportional to the root mean square, over all directions of view, of the area that a splat covers.
-pub(super) fn area(scales: [f64; 3], blur: f64) -> f64 {
+fn area(scales: [f64; 3], blur: f64) -> f64 {
     let [a, b, c] = scales.map(|scale| scale * scale + blur * blur);
     (a * b + b * c + c * a).sqrt()
+}
+
+/// The area of a splat whose scales are in units, as it is drawn.
+pub(super) fn drawn_area(scales: [f64; 3]) -> f64 {
+    area(scales, LOW_PASS)
 }
 
 fn longest(scales: &[f64; 3]) -> f64 {
@@ -47,7 +52,7 @@ impl<'a> Footprints<'a> {
     }
 
     pub fn area(&self, index: usize) -> f64 {
-        area(self.splats.axes()[index].map(|scale| scale / self.unit), BLUR)
+        drawn_area(self.splats.axes()[index].map(|scale| scale / self.unit))
     }
 
     /// Opacity times area, which a merge keeps.
@@ -56,9 +61,9 @@ impl<'a> Footprints<'a> {
         memory::collect(opacities.map(|(index, opacity)| opacity.max(LEAST_OPACITY) * self.area(index)))
     }
 
-    /// The splats in units, and `stretch` times as far from each other.
-    pub fn gaussians(&self, stretch: f64) -> Result<Gaussians<'static>> {
-        let means = memory::collect(self.splats.means.iter().map(|x| x / self.unit * stretch));
+    /// The splats in units.
+    pub fn gaussians(&self) -> Result<Gaussians<'static>> {
+        let means = memory::collect(self.splats.means.iter().map(|x| x / self.unit));
         let scales = memory::collect(self.splats.axes().iter().map(|scales| {
             let scales = scales.map(|scale| scale / self.unit);
             let floor = THINNEST * longest(&scales).max(1.0);

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::footprint::{BLUR, Footprints, area};
+use super::footprint::{Footprints, drawn_area};
 use super::importance::{features, importance};
 use super::scene::Splats;
 use crate::error::require;
@@ -11,14 +11,14 @@ use crate::mixture::{Candidates, labels_at, merges};
 use crate::moments::{Moments, Scatter};
 use crate::prepared::Needs;
 use crate::runtime::{advance, foresee};
-use crate::{MergeCost, MergeSearch, Mixture, QuaternionOrder, Result, Runtime, average_by_label, memory};
+use crate::{Form, MergeCost, MergeSearch, Mixture, QuaternionOrder, Result, Runtime, average_by_label, memory};
 
-/// Gaussians with the moments of the tiles of a surface leave holes at the tiles' corners. So the members of a group
-/// count as this much farther apart.
-const STRETCH: f64 = 1.125;
-/// A splat that would need an opacity α > 1 is widened by this power of α instead. Keeping all of its weight would
-/// take a power of ½, and blur the scene: most of that weight was hidden behind the rest.
-const WIDENING: f64 = 0.2;
+/// The merge cost ignores detail finer than so many units, about a pixel. Otherwise it would take the thin axes of two
+/// splats, which nobody sees, for a great difference.
+const BLUR: f64 = 0.6;
+/// A splat that would need an opacity α > 1 is widened by this power of α instead, or opaque surfaces would get holes.
+/// Keeping all of its weight would take a power of ½, and blur the scene: much of that weight was hidden.
+const WIDENING: f64 = 0.225;
 
 /// A scene with fewer splats. The arrays are as in [`Splats`]. A splat that was not merged is exactly as it was.
 #[derive(Clone, Debug, Default)]
@@ -70,8 +70,9 @@ impl Splats<'_> {
             let footprints = Footprints::new(*self)?;
             let weights = Arc::new(footprints.weights());
             let (children, _) = merges(candidates(&footprints, &weights)?, MergeCost::Kl, MergeSearch::Auto)?;
-            let stretched = footprints.gaussians(STRETCH)?;
-            let moments = Moments::new(stretched.named("splats"), Needs::Factor)?.for_repeated_use()?;
+            // They are made again, so that they take no memory during the merging.
+            let gaussians = footprints.gaussians()?.converted(Form::Covariance, "splats")?.into_owned();
+            let moments = Moments::new(gaussians.named("splats"), Needs::Factor)?;
             let levels = counts.iter().map(|&count| {
                 let labels = labels_at(&children, count.min(n));
                 let level = SplatLevel { labels, weights: weights.clone(), ..SplatLevel::default() };
@@ -84,7 +85,7 @@ impl Splats<'_> {
 
 fn candidates(footprints: &Footprints, weights: &[f64]) -> Result<Candidates> {
     let colors = footprints.splats.shown_colors();
-    let mixture = Mixture::new(importance(footprints, weights, &colors)?, footprints.gaussians(1.0)?)?;
+    let mixture = Mixture::new(importance(footprints, weights, &colors)?, footprints.gaussians()?)?;
     Candidates::new(&mixture, features(colors), None, BLUR)
 }
 
@@ -97,6 +98,11 @@ fn filled(
     runtime: &Runtime,
 ) -> Result<SplatLevel> {
     let Footprints { splats, unit } = *footprints;
+    if count == splats.len() {
+        let [means, scales, quaternions, opacities] =
+            [splats.means, splats.scales, splats.quaternions, splats.opacities].map(memory::copy);
+        return Ok(SplatLevel { means, scales, quaternions, opacities, ..level });
+    }
     let groups = Groups::new(&level.labels, count);
     let merged_labels = memory::collect((0..count).filter(|&label| groups.members(label).len() > 1));
     let merged =
@@ -116,7 +122,7 @@ fn filled(
         }
         let scales = [axes[3 * k], axes[3 * k + 1], if is_flat { 0.0 } else { axes[3 * k + 2] }];
         let (scales, opacity) = carrying(groups.weight(label, &level.weights), scales);
-        let mean: [f64; 3] = std::array::from_fn(|i| merged.mean(k)[i] / STRETCH * unit);
+        let mean: [f64; 3] = std::array::from_fn(|i| merged.mean(k)[i] * unit);
         level.push(&mean, &scales.map(|scale| scale * unit), &quaternions[4 * k..][..4], opacity);
         k += 1;
     }
@@ -125,7 +131,7 @@ fn filled(
 
 /// The scales and the opacity with which a splat carries a weight. Surfaces do not get thicker.
 fn carrying(weight: f64, [long, wide, thin]: [f64; 3]) -> ([f64; 3], f64) {
-    let opacity = weight / area([long, wide, thin], BLUR);
+    let opacity = weight / drawn_area([long, wide, thin]);
     let widening = opacity.max(1.0).powf(WIDENING);
     ([long * widening, wide * widening, thin], opacity.min(1.0))
 }

@@ -1,8 +1,7 @@
 //! Levels of detail for scenes of Gaussian splats.
 //!
-//! The constants here are pure numbers, and each length or colour that they scale is measured in the scene. They are
-//! round values from the flat optimum of the PSNR of a captured scene, which `benches/splats.py` measures, and of a
-//! generated one with a distant sky.
+//! The constants here are pure numbers, and each length or colour that they scale is measured in the scene. The PSNR
+//! changes little around their values, on both the captured and the generated scene of `benches/splats.py`.
 
 mod footprint;
 mod importance;
