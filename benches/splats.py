@@ -13,7 +13,6 @@ import tempfile
 import time
 from pathlib import Path
 
-import gaussgeo as gg
 import numpy as np
 from common import main, show, table
 from gaussgeo import splats
@@ -33,17 +32,6 @@ def captured(data):
     return splats.Scene.from_arrays(*geometry, looks["opacity"], looks["rgb"])
 
 
-def plain_levels(scene, counts):
-    """Runnalls' cost on opacity times area, with the opacity clipped."""
-    g = scene.gaussians
-    tree = gg.Mixture(scene.opacities * g.to_scale_rotation()[0][:, :2].prod(axis=1), g).merge_tree()
-    for level in map(tree.cut, counts):
-        merged = level.mixture.components
-        scales, quaternions = merged.to_scale_rotation()
-        opacities = np.minimum(level.mixture.weights / scales[:, :2].prod(axis=1), 1)
-        yield splats.Scene.from_arrays(merged.means, scales, quaternions, opacities, level.average(scene.colors))
-
-
 def compare(name, scene, counts, views):
     originals = [EXAMPLE["render"](scene, **view) for view in views]
 
@@ -51,7 +39,7 @@ def compare(name, scene, counts, views):
         pairs = zip(views, originals, strict=True)
         return f"{np.mean([EXAMPLE['psnr'](EXAMPLE['render'](level, **view), image) for view, image in pairs]):.1f}"
 
-    methods = {"`splats.levels`": splats.levels, "Plain merging": plain_levels}
+    methods = {"`splats.levels`": splats.levels, "Plain merging": EXAMPLE["plain_levels"]}
     rows = ([method, *map(score, levels(scene, counts))] for method, levels in methods.items())
     table([f"{name}, {len(scene):,} splats", *(f"{count:,}" for count in counts)], rows)
 

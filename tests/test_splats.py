@@ -5,7 +5,6 @@ import os
 import runpy
 from pathlib import Path
 
-import gaussgeo as gg
 import numpy as np
 import pytest
 from gaussgeo import splats
@@ -15,7 +14,7 @@ from scipy.spatial.transform import Rotation
 from support import ROOT
 
 EXAMPLE = runpy.run_path(str(ROOT / "docs/examples/splat_levels.py"))
-garden, psnr = EXAMPLE["garden"], EXAMPLE["psnr"]
+garden, plain_levels, psnr = (EXAMPLE[name] for name in ("garden", "plain_levels", "psnr"))
 
 
 def picture(scene):
@@ -120,26 +119,17 @@ def test_flat_scenes_stay_flat(two_scales):
     assert np.isfinite([level.table["scale_0"], level.table["scale_1"], level.table["opacity"]]).all()
 
 
-def plainly_merged(scene, count):
-    """Runnalls' cost on opacity times area, with the opacity clipped."""
-    g = scene.gaussians
-    level = gg.Mixture(scene.opacities * g.to_scale_rotation()[0][:, :2].prod(axis=1), g).merge_tree().cut(count)
-    scales, quaternions = level.mixture.components.to_scale_rotation()
-    opacities = np.minimum(level.mixture.weights / scales[:, :2].prod(axis=1), 1)
-    return splats.Scene.from_arrays(
-        level.mixture.components.means, scales, quaternions, opacities, level.average(scene.colors)
-    )
-
-
 def test_levels_look_better_than_plain_merges_and_ignore_strays(rng):
     scene, counts = garden(12_000), [3000, 600]
     original = picture(scene)
     far = rng.normal(size=(10, 3)) * 1e4 - [0, 0, 5e4]
     strays = splats.Scene.from_arrays(far, 10 ** rng.uniform(-3, 2, (10, 1)), [1, 0, 0, 0], 0.9, 1)
     littered = splats.levels(splats.Scene(np.r_[scene.table, strays.table]), counts)
-    for count, level, with_strays in zip(counts, splats.levels(scene, counts), littered, strict=True):
+    for plain, level, with_strays in zip(
+        plain_levels(scene, counts), splats.levels(scene, counts), littered, strict=True
+    ):
         quality = psnr(picture(level), original)
-        assert quality > psnr(picture(plainly_merged(scene, count)), original) + 4
+        assert quality > psnr(picture(plain), original) + 4
         assert psnr(picture(with_strays), original) > quality - 0.7
 
 
@@ -203,6 +193,6 @@ def test_real_levels_look_better_than_plain_merges():
     scene, centre = splats.Scene.from_arrays(*shapes, data["opacity"], data["rgb"]), np.median(data["means"], axis=0)
     original, ours, plain = (
         EXAMPLE["render"](each, centre + np.array([0.5, -0.6, 0.5]), centre, (0, -1, 0), size=200)
-        for each in (scene, splats.levels(scene, [4000])[0], plainly_merged(scene, 4000))
+        for each in (scene, splats.levels(scene, [4000])[0], *plain_levels(scene, [4000]))
     )
     assert psnr(ours, original) > psnr(plain, original) + 1

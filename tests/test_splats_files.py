@@ -264,6 +264,13 @@ def test_the_command_fails_in_one_line(arguments, message, path):
     assert done.stderr.count("\n") == 1
 
 
+def test_without_the_extra_the_command_says_what_to_install(path):
+    save(path, random_scene(20).table)
+    path.with_name("plyfile.py").write_text("raise ImportError")
+    (line,) = command("scene.ply", cwd=path.parent).stderr.splitlines()
+    assert "[splats] extra" in line
+
+
 @pytest.mark.skipif("GAUSSGEO_DATA" not in os.environ, reason="GAUSSGEO_DATA is not set")
 @pytest.mark.parametrize(
     ("name", "n", "columns"), [("pc_short", 100, 62), ("minimal_ascii", 3, 14), ("playcanvas_test", 64, 59)]

@@ -1,5 +1,6 @@
-"""Generates a splat scene, and draws it beside three levels of detail in splat_levels.png."""
+"""Generates a splat scene, and draws it beside three levels of detail, and three plain merges, in splat_levels.png."""
 
+import gaussgeo as gg
 import numpy as np
 from gaussgeo import splats
 
@@ -74,6 +75,17 @@ def render(scene, eye, target=(0, 0, 0.35), up=(0, 0, 1), size=300, degrees=55):
     return image.clip(0, 1)
 
 
+def plain_levels(scene, counts):
+    """Runnalls' cost on opacity times area, with the opacity clipped."""
+    g = scene.gaussians
+    tree = gg.Mixture(scene.opacities * g.to_scale_rotation()[0][:, :2].prod(axis=1), g).merge_tree()
+    for level in map(tree.cut, counts):
+        merged = level.mixture.components
+        scales, quaternions = merged.to_scale_rotation()
+        opacities = np.minimum(level.mixture.weights / scales[:, :2].prod(axis=1), 1)
+        yield splats.Scene.from_arrays(merged.means, scales, quaternions, opacities, level.average(scene.colors))
+
+
 def psnr(image, original):
     return -10 * np.log10(np.mean((image - original) ** 2))
 
@@ -81,12 +93,15 @@ def psnr(image, original):
 if __name__ == "__main__":
     import matplotlib.pyplot as plt
 
-    scene = garden(60_000)
-    scenes = [scene, *splats.levels(scene, [15_000, 4000, 1000])]
-    images = [render(each, eye=(0.3, -2.4, 0.9)) for each in scenes]
-    figure, panels = plt.subplots(1, 4, figsize=(12, 3.3), layout="constrained")
-    for panel, each, image in zip(panels, scenes, images, strict=True):
-        panel.imshow(image)
-        panel.set_title(f"{len(each):,} splats" + ("" if each is scene else f", {psnr(image, images[0]):.1f} dB"))
-        panel.set_axis_off()
-    figure.savefig("splat_levels.png", dpi=100)
+    scene, counts, eye = garden(60_000), [15_000, 4000, 1000], (0.3, -2.4, 0.9)
+    original = render(scene, eye)
+    figure, panels = plt.subplot_mosaic("OOabc;OOdef", figsize=(11, 4.9), layout="constrained")
+    panels["O"].imshow(original)
+    panels["O"].set(title=f"{len(scene):,} splats", xticks=[], yticks=[])
+    for name, level in zip("abcdef", [*splats.levels(scene, counts), *plain_levels(scene, counts)], strict=True):
+        image = render(level, eye)
+        panels[name].imshow(image)
+        panels[name].set(title=f"{len(level):,}: {psnr(image, original):.1f} dB", xticks=[], yticks=[])
+    panels["a"].set_ylabel("splats.levels")
+    panels["d"].set_ylabel("Plain merging")
+    figure.savefig("splat_levels.png", dpi=90)

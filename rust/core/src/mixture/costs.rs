@@ -54,6 +54,7 @@ pub(super) fn coarse(rank: f64) -> f64 {
 }
 
 /// A number that rises with the cost of a merge. `gap` is the squared distance between the features of the two.
+/// For `vast`, see [`vast_from`].
 trait Rank {
     const FIXED_UP_TO: usize;
 
