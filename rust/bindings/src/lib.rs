@@ -12,6 +12,7 @@ mod gradients;
 mod matrices;
 mod mixtures;
 mod neighbors;
+mod splats;
 
 #[global_allocator]
 static ALLOCATOR: gaussgeo::ReserveAllocator = gaussgeo::ReserveAllocator;
@@ -50,6 +51,8 @@ mod _core {
     };
     #[pymodule_export]
     use crate::neighbors::{NeighborIndex, convert_ranks, nearest, ranked_by};
+    #[pymodule_export]
+    use crate::splats::splat_levels;
 
     #[pymodule_export]
     const VERSION: &str = env!("CARGO_PKG_VERSION");

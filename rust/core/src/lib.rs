@@ -29,6 +29,7 @@ mod simd;
 mod single;
 pub mod spd;
 mod spectral;
+mod splats;
 mod stage;
 mod weights;
 
@@ -46,8 +47,8 @@ pub use gradient::{Gradient, GradientOptions, cdist_gradient, distance_and_gradi
 pub use memory::ReserveAllocator;
 pub use metric::Metric;
 pub use mixture::{
-    Covariance, Em, Estimate, FitOptions, Fitted, KlOptions, MergeCost, MergeSearch, MergeTree, Method, Mixture,
-    Points, Quantized, Simplified, SimplifyOptions, average_by_label, fit_mixture, fit_mixtures, mixture_ise,
+    Covariance, Em, Estimate, FitOptions, Fitted, KlOptions, MergeCost, MergeOptions, MergeSearch, MergeTree, Method,
+    Mixture, Points, Quantized, Simplified, SimplifyOptions, average_by_label, fit_mixture, fit_mixtures, mixture_ise,
     mixture_kl, quantize,
 };
 pub use nalgebra;
@@ -56,3 +57,4 @@ pub use potato::{LogDistances, Potato, PotatoOptions};
 pub use runtime::{Progress, Runtime};
 pub use simd::{DENSE_FROM, SimdLevel};
 pub use single::Gaussian;
+pub use splats::{SplatLevel, Splats};

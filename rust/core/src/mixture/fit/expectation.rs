@@ -150,7 +150,9 @@ fn require_finite(values: &[f64]) -> Result<()> {
 }
 
 fn run_len(mixture: &Mixture) -> usize {
-    if let Ok(x) = std::env::var("RUN") { return x.parse().unwrap(); }
+    if let Ok(x) = std::env::var("RUN") {
+        return x.parse().unwrap();
+    }
     (SHARES_IN_A_RUN / mixture.len()).next_power_of_two().clamp(SHORTEST_RUN, LONGEST_RUN)
 }
 
@@ -343,7 +345,13 @@ impl Moments for DiagonalTerm {
 }
 
 #[inline(always)]
-fn add_axes<V: Real, const AXES: usize>(term: Lane<DiagonalTerm, &[f64]>, first: usize, points: &[V], shares: &[V], sums: &mut [f64]) {
+fn add_axes<V: Real, const AXES: usize>(
+    term: Lane<DiagonalTerm, &[f64]>,
+    first: usize,
+    points: &[V],
+    shares: &[V],
+    sums: &mut [f64],
+) {
     let d = term.layout.dim;
     let mean = &term.slice(DiagonalTerm::mean())[first..][..AXES];
     let coordinates = Strided::<V, AXES>::new(points, 1 + first, (1, d + 1), shares.len());

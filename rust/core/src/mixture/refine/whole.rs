@@ -101,4 +101,3 @@ pub(crate) fn refine(
     };
     Ok(is_better.then_some(Refined { mixture, labels, converged }))
 }
-
