@@ -26,10 +26,10 @@ def read(path):
     return gg.Gaussians.from_scale_rotation(arrays["means"], np.exp(arrays["log_scales"]), arrays["quats_wxyz"])
 
 
-def seconds(call, *arguments, **keywords):
-    """The best of as many runs as fit in half a second."""
+def seconds(call, *arguments, budget=0.5, **keywords):
+    """The best of as many runs as fit in the budget."""
     times = []
-    while sum(times) < 0.5 and len(times) < 100:
+    while sum(times) < budget and len(times) < 100:
         start = time.perf_counter()
         call(*arguments, **keywords)
         times.append(time.perf_counter() - start)

@@ -3,6 +3,7 @@
 from functools import partial
 
 import gaussgeo as gg
+import numba_baselines
 import numpy as np
 import numpy_baselines
 import ot
@@ -69,6 +70,18 @@ def peers(data):
     table(["Per pair", "d", "gaussgeo", "NumPy", "Library"], (row(m, d) for m in with_peers for d in (3, 16, 128)))
 
 
+def compiled(data):
+    def cell(metric, d):
+        a, b = ((g.means, g.covariances) for g in (normals(batch_size(metric, d), d, seed) for seed in (1, 2)))
+        ours, theirs = partial(gg.cdist, a, b, metric, workers=1), partial(getattr(numba_baselines, metric), a, b)
+        np.testing.assert_allclose(theirs(), ours(), rtol=1e-6)
+        return times(seconds(theirs) / seconds(ours))
+
+    dims, shown = [2, 3, 8, 16, 32], ["hilbert", "calvo_oller", "wasserstein", "bhattacharyya"]
+    rows = ([f"`{metric}`", *(cell(metric, d) for d in dims)] for metric in shown)
+    table(["numba's time over ours", *(f"d = {d}" for d in dims)], rows)
+
+
 def numpy_hilbert(a, b):
     white = np.linalg.inv(np.linalg.cholesky(numpy_baselines.embed(a.means, a.covariances)))
     spectrum = np.linalg.eigvalsh(white @ numpy_baselines.embed(b.means, b.covariances) @ white.swapaxes(1, 2))
@@ -125,4 +138,4 @@ def real(data):
 
 
 if __name__ == "__main__":
-    main(__doc__, metrics, diagonals, peers, shapes, real)
+    main(__doc__, metrics, diagonals, peers, compiled, shapes, real)

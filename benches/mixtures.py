@@ -1,11 +1,12 @@
 """Times the mixture operations beside their peers, measures their quality, and prints Markdown tables.
 
-    python benches/mixtures.py [--data DIR] [operations | peers | quality | search ...]
+    python benches/mixtures.py [--data DIR] [peers | quality | kde | fitting | search ...]
 
 DIR holds photo_gmm_xyrgb.npz, tracking_ais_gmphd.npz and splats_500k.npz. Sets that are missing are generated.
 """
 
 import resource
+import subprocess
 import sys
 import time
 from functools import cache
@@ -26,6 +27,7 @@ METHODS = {
     "`merge`": {},
     "`merge`, `refine=False`": {"refine": False},
     "`merge`, `l2`": {"metric": "l2"},
+    "`optimize`, `l2`": {"method": "optimize"},
     "`kmeans`, `kl`": {"method": "kmeans"},
     "`kmedoids`, `fisher_rao`": {"method": "kmedoids"},
     "`kmedoids`, `hilbert`": {"method": "kmedoids", "metric": "hilbert"},
@@ -48,37 +50,6 @@ def load(name, data):
         print(f"{file} is generated", file=sys.stderr)
         return generated(n, d)
     return gg.Mixture(np.load(data / f"{file}.npz")["weights"], read(data / f"{file}.npz"))
-
-
-def time_operations(n):
-    mix, k = generated(n, 3), n // 10
-    tree, x = mix.merge_tree(), mix.sample(10_000, rng=0)
-    cut, model, kde = tree.cut(k), mix.to_sklearn(), gaussian_kde(mix.components.means.T)
-    pieces = [gg.Mixture(mix.weights[i::10], mix.components[i::10]) for i in range(10)]
-    times = {
-        "`logpdf`, 10,000 points": seconds(mix.logpdf, x, workers=1),
-        "`sample`, 10,000 points": seconds(mix.sample, 10_000, rng=0, workers=1),
-        "`merge_tree`, `kl`": seconds(mix.merge_tree, workers=1),
-        "`merge_tree`, `l2`": seconds(mix.merge_tree, "l2", workers=1),
-        "`cut`": seconds(tree.cut, k, workers=1),
-        "`average`": seconds(cut.average, mix.components.means),
-        "`quantize`, 10 mixtures": seconds(gg.quantize, pieces, k, workers=1),
-        "`mixture_kl`": seconds(gg.mixture_kl, mix, cut.mixture, rng=0, workers=1),
-        "`mixture_ise`": seconds(gg.mixture_ise, mix, cut.mixture, workers=1),
-        "`from_sklearn`": seconds(gg.Mixture.from_sklearn, model),
-        "`to_sklearn`": seconds(mix.to_sklearn),
-        "`from_kde`": seconds(gg.Mixture.from_kde, kde),
-    }
-    for name, how in METHODS.items():
-        if "fisher_rao" not in name:
-            times[f"`simplify`, {name}"] = seconds(mix.simplify, k, rng=0, workers=1, **how)
-    return times
-
-
-def operations(_):
-    small, large = time_operations(100), time_operations(10_000)
-    header = ["d = 3, k = n/10, one thread", "n = 100", "n = 10,000"]
-    table(header, ([name, show(small[name]), show(large[name])] for name in small))
 
 
 def stone_soup(mix, k):
@@ -135,6 +106,41 @@ def quality(data):
     table(["Method", "Photo: KL", "ISE", "Time", "Tracker: KL", "ISE", "Time"], rows)
 
 
+def kde(data):
+    """Against a thousand passes of EM on a fine grid, from the same merge."""
+    from sklearn.datasets import load_sample_image
+
+    rng = np.random.default_rng(0)
+    pixels = rng.choice(load_sample_image("china.jpg").reshape(-1, 3), 20_000)[:, [0, 2]] + rng.random((20_000, 2))
+    mix = gg.Mixture.from_kde(gaussian_kde(pixels.T))
+    grid = np.stack(np.meshgrid(*[np.linspace(-110, 370, 240)] * 2), axis=-1).reshape(-1, 2)
+    logs = mix.logpdf(grid)
+    shares = np.exp(logs) / np.exp(logs).sum()
+
+    def row(k):
+        merged, refined = (mix.simplify(k, refine=refine, rng=0).mixture for refine in (False, True))
+        fitted = gg.fit_mixture(grid, k, shares * (shares > 1e-14), init=merged, max_iter=1000, tol=0, ridge=0).mixture
+        errors = (f"{shares @ (logs - small.logpdf(grid)):.2g}" for small in (merged, fitted, refined))
+        return [str(k), *errors, show(seconds(mix.simplify, k, rng=0, workers=1))]
+
+    table(["k", "KL after merging", "After 1,000 passes of EM", "`simplify(k)`", "Its time"], map(row, [10, 20, 50]))
+
+
+def fitting(data):
+    """In a process of its own, whose whole peak is counted."""
+    code = """if True:
+        import time, gaussgeo as gg, numpy as np
+        truth = gg.Mixture(np.ones(64), (np.random.default_rng(0).uniform(0, 20, (64, 3)), np.eye(3)))
+        points = truth.sample(2_000_000, rng=0)
+        start, fitted = time.perf_counter(), gg.fit_mixture(points, 64, rng=0)
+        took, status = time.perf_counter() - start, open("/proc/self/status").read()
+        print(took, fitted.iterations, status.split("VmHWM:")[1].split()[0])
+    """
+    took, passes, peak = map(float, subprocess.check_output([sys.executable, "-c", code]).split())
+    header = ["Two million points, d = 3, k = 64", "Passes", "Peak of the process"]
+    table(header, [[f"{show(took)} on two cores", f"{passes:.0f}", f"{peak / 1000:.0f} MB"]])
+
+
 def search(data):
     splats, rows = load("splats", data), []
     means = splats.components.means
@@ -150,4 +156,4 @@ def search(data):
 
 
 if __name__ == "__main__":
-    main(__doc__, peers, operations, quality, search)
+    main(__doc__, peers, quality, kde, fitting, search)
