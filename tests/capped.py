@@ -44,6 +44,8 @@ CALLS = [
     "few.simplify(2, rng=0)",
     "gg.mixture_kl(few, few, 1000, rng=0)",
     "gg.mixture_ise(few, few)",
+    "gg.mixture_cdist([few, few], [few])",
+    "few.reduce()",
 ]
 
 

@@ -14,7 +14,7 @@ from support import ROOT
 
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
 # They are too large for the `test` extra.
-FRAMEWORKS = ["torch", "jax"]
+FRAMEWORKS = ["torch", "jax", "stonesoup"]
 every_page = pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 
 
@@ -39,7 +39,7 @@ def test_code_blocks_run(page, tmp_path, monkeypatch):
     names = {"__name__": "__main__"}
     for block in re.findall(r"^```python\n(.*?)^```", page.read_text(encoding="utf-8"), re.DOTALL | re.MULTILINE):
         for name in FRAMEWORKS:
-            if f"import {name}" in block:
+            if re.search(f"(import|from) {name}", block):
                 pytest.importorskip(name)
         exec(compile(block, page.name, "exec"), names)
     plt.close("all")

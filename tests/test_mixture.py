@@ -112,7 +112,7 @@ def test_results_pickle_and_have_short_reprs():
     )
 
 
-@pytest.mark.parametrize("weights", [[1, -1], [0, 0], [1, np.nan], [1, np.inf], [1], [[1, 1]], [1e308, 1e308]])
+@pytest.mark.parametrize("weights", [[1, -1], [1, np.nan], [1, np.inf], [1], [[1, 1]], [1e308, 1e308]])
 def test_bad_weights(weights):
     with pytest.raises(ValueError, match=r"expected .*weight"):
         gg.Mixture(weights, random_gaussians(2, 2))

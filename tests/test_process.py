@@ -28,6 +28,8 @@ LONG_CALLS = [
     "gg.centroid(wide)",
     "gg.enclosing_ball(wide)",
     "gg.Mixture([1] * len(g), g).merge_tree(exact=True)",
+    "gg.Mixture([1] * len(g), g).reduce(gate=0)",
+    "gg.mixture_cdist(*[[gg.Mixture([1] * 50, g[i : i + 50]) for i in range(1000)]] * 2)",
     "gg.Mixture([1] * len(g), g).logpdf(g.means.repeat(10, axis=0))",
 ]
 

@@ -13,6 +13,7 @@ DRAWS = 150
 
 RIEMANNIAN = ["riemann", "log_euclidean"]
 SPD = [*RIEMANNIAN, "hilbert", "thompson"]
+KINDS = ["transport", "variational_kl", "ise", "cauchy_schwarz"]
 CALLS = {
     "Gaussians": lambda x: x.gaussians().is_valid(),
     "Gaussians.regularized": lambda x: x.gaussians().regularized(x.pick([None, x.number(1e-12, 1e-6, 1)])),
@@ -78,6 +79,11 @@ CALLS = {
     "kmeans.singular": lambda x: gg.kmeans(x.singular_gaussians(), x.k(), "wasserstein", weights=x.weights(), rng=0),
     # A logarithm below -1.8e308 rounds to -inf.
     "Mixture.logpdf": lambda x: np.maximum(x.mixture().logpdf(x.array(3, x.d, unit=x.unit)), np.finfo(float).min),
+    "Mixture.arithmetic": lambda x: (x.number(0, 0.5, 3) * x.mixture()[::2] + x.mixture()).weights,
+    "Mixture.merge": lambda x: x.mixture().merge(x.rng.integers(-1, 3, x.n)).mixture,
+    "Mixture.reduce": lambda x: (
+        x.mixture().reduce(x.number(0, 1e-5), x.number(0, 4, 100), x.number(None, 1, 3)).mixture
+    ),
     "Mixture.sample": lambda x: x.mixture().sample(x.number(0, 1, 20), rng=0),
     "Mixture.simplify": lambda x: x.mixture().simplify(x.k(), *x.method(), rng=0),
     "Mixture.simplify.optimize": lambda x: x.mixture().simplify(x.k(), "optimize", rng=0),
@@ -102,6 +108,10 @@ CALLS = {
         [x.singular_mixture(), x.mixture()], x.k(), x.pick(CLUSTERINGS), "wasserstein", rng=0
     ),
     "mixture_kl": lambda x: gg.mixture_kl(x.mixture(), x.mixture(), x.number(2, 50), rng=0),
+    "mixture_cdist": lambda x: gg.mixture_cdist(x.densities(), x.densities(), x.pick(KINDS)),
+    "mixture_cdist.transport": lambda x: gg.mixture_cdist([x.mixture()], [x.mixture()], metric=x.pick(METRICS)),
+    "mixture_cdist.singular": lambda x: gg.mixture_cdist([x.singular_mixture()], [x.singular_mixture(), x.mixture()]),
+    "mixture_geodesic": lambda x: gg.mixture_geodesic(x.mixture(), x.mixture(), np.ravel(x.times()), x.pick(CURVES)),
     "mixture_ise": lambda x: gg.mixture_ise(*x.densities()),
 }
 

@@ -10,7 +10,7 @@ from ._gaussians import Gaussians, concatenate, embed, unembed
 from ._geodesics import Tangent, exp, geodesic, jeffreys_length, log, norm
 from ._gradients import Gradient, cdist_gradient, distance_and_gradient
 from ._mixture import MergeTree, Mixture, Simplified
-from ._mixture_sets import Quantized, mixture_ise, mixture_kl, quantize
+from ._mixture_sets import Quantized, mixture_cdist, mixture_geodesic, mixture_ise, mixture_kl, quantize
 from ._neighbors import NeighborIndex, nearest
 
 __all__ = [
@@ -47,6 +47,8 @@ __all__ = [
     "kmedoids",
     "log",
     "median",
+    "mixture_cdist",
+    "mixture_geodesic",
     "mixture_ise",
     "mixture_kl",
     "nearest",

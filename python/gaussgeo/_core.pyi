@@ -57,10 +57,14 @@ __all__ = [
     "kcenter",
     "kmeans",
     "kmedoids",
+    "leaders_by_label",
     "log",
     "marginal",
+    "merge",
     "merge_tree",
+    "mixture_cdist",
     "mixture_check",
+    "mixture_geodesic",
     "mixture_ise",
     "mixture_kl",
     "mixture_logpdf",
@@ -69,11 +73,14 @@ __all__ = [
     "norm",
     "paired_geodesic",
     "pdist",
+    "pixel_densities",
     "potato",
     "quantize",
     "ranked_by",
+    "reduce",
     "regularized",
     "responsibilities",
+    "scaled_weights",
     "simd_level",
     "simd_levels",
     "simplify",
@@ -214,6 +221,13 @@ def em_sums(
 def em_maximize(summaries: Sequence[_Weighted], settings: Settings, mixture: _Weighted, sums: Floats) -> _Weighted: ...
 
 # Mixtures
+def mixture_cdist(a: Sequence[_Weighted], b: Sequence[_Weighted], kind: str, metric: str, run: _Run) -> Floats: ...
+def mixture_geodesic(p: _Weighted, q: _Weighted, t: Floats, curve: str, run: _Run) -> list[_Weighted]: ...
+def scaled_weights(mixture: _Weighted, factors: Floats) -> Floats: ...
+def reduce(mixture: _Weighted, prune: float, gate: float, max_components: int | None, run: _Run) -> _Reduced: ...
+def merge(mixture: _Weighted, labels: NDArray[np.uintp], run: _Run) -> _Reduced: ...
+def leaders_by_label(labels: NDArray[np.uintp], weights: Floats) -> Indices: ...
+def pixel_densities(mixture: _Weighted, extent: Floats, resolution: int) -> Floats: ...
 def mixture_check(mixture: _Weighted) -> None: ...
 def mixture_logpdf(mixture: _Weighted, x: Floats, run: _Run) -> _FloatOrFloats: ...
 def mixture_sample(mixture: _Weighted, n: int, seed: int, run: _Run) -> Floats: ...

@@ -1,16 +1,17 @@
 """Gaussian mixtures, and the results of making them smaller."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any, Literal, Self, TypeAlias
 
 import numpy as np
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, NDArray
 
 from . import _core, _mixture_interop
 from ._arrays import Floats, HoldsArrays, Indices, Seed, count, doubles, indices, seed
 from ._distances import FloatOrFloats, Metric
 from ._errors import warn_unless
-from ._gaussians import Gaussians, GaussiansLike, Packed, as_set
+from ._gaussians import Gaussians, GaussiansLike, Packed, as_set, concatenate
 
 Method: TypeAlias = Literal["merge", "optimize", "kmeans", "kmedoids", "kcenter"]
 Cost: TypeAlias = Literal["kl", "l2"]
@@ -19,26 +20,59 @@ Cost: TypeAlias = Literal["kl", "l2"]
 class Mixture(HoldsArrays):
     """A weighted sum of Gaussians, Σ wᵢ N(μᵢ, Σᵢ).
 
+    ``mix[index]`` chooses components as NumPy does, and an integer gives a mixture of one. ``mix + other`` has the
+    components of both. ``factor * mix`` scales the weights, by a number or by an array of shape (n,).
+
     Parameters
     ----------
     weights : array_like, shape (n,)
-        Finite and not negative. They need not sum to 1, and all but one may be 0.
+        Finite and not negative. They need not sum to 1. If they sum to 0, the calls that need a density refuse it.
     components : Gaussians or (means, covariances), shape (n,)
         As everywhere, their values are checked by each call that uses them.
 
     Examples
     --------
-    >>> gg.Mixture([1, 3], gg.Gaussians([[0, 0], [5, 5]], np.eye(2)))
-    Mixture(n=2, dim=2, total_weight=4)
+    >>> mix = gg.Mixture([1, 3], gg.Gaussians([[0, 0], [5, 5]], np.eye(2)))
+    >>> 0.5 * mix + mix[mix.weights > 2]
+    Mixture(n=3, dim=2, total_weight=5)
     """
 
     __slots__ = ("_components", "_weights")
+    # NumPy then leaves `array * mixture` to `__rmul__`.
+    __array_ufunc__ = None
 
     def __init__(self, weights: ArrayLike, components: GaussiansLike) -> None:
         self._weights, self._components = np.atleast_1d(doubles(weights, "weights")), as_set(components, "components")
         if self._weights.ndim != 1:
             raise ValueError(f"expected weights of shape (n,), not {self._weights.shape}")
         _core.mixture_check(self._packed)
+
+    @classmethod
+    def _of(cls, weights: Floats, components: Packed) -> Self:
+        """From parts that need no check, which would take a filter as long as a small reduction does."""
+        mixture = cls.__new__(cls)
+        mixture._weights = weights
+        mixture._components = Gaussians.__new__(Gaussians)
+        mixture._components._packed = components
+        mixture._components._shape = weights.shape
+        return mixture
+
+    def _copy(self) -> Self:
+        """The same mixture in arrays of its own, which no caller can change."""
+        means, matrices, form, rounding = self._components._packed
+        return self._of(self._weights.copy(), (means.copy(), matrices.copy(), form, rounding))
+
+    @classmethod
+    def empty(cls, dim: int) -> Self:
+        """A mixture without components, as a filter starts with.
+
+        Examples
+        --------
+        >>> gg.Mixture.empty(4)
+        Mixture(n=0, dim=4, total_weight=0)
+        """
+        dim = count(dim, "dim")
+        return cls(np.empty(0), (np.empty((0, dim)), np.empty((0, dim, dim))))
 
     @classmethod
     def from_sklearn(cls, model: Any) -> Self:
@@ -100,11 +134,54 @@ class Mixture(HoldsArrays):
     def __len__(self) -> int:
         return len(self._weights)
 
+    def __getitem__(self, index: Any) -> Self:
+        return type(self)(self._weights[index], self._components[index])
+
+    def __iter__(self) -> Iterator[Self]:
+        return (self[i] for i in range(len(self)))
+
+    def __array__(self, dtype: Any = None, copy: bool | None = None) -> NDArray[Any]:
+        """One object to NumPy, which would otherwise index mixtures of one without end."""
+        holder = np.empty((), object)
+        holder[()] = self
+        return holder
+
+    def __add__(self, other: "Mixture") -> Self:
+        if not isinstance(other, Mixture):
+            return NotImplemented
+        if other.dim != self.dim:
+            raise ValueError(f"expected mixtures of one dimension, not of {self.dim} and {other.dim}")
+        # The form of an empty one must not decide that of the other.
+        parts = [part._components for part in (self, other) if len(part)] or [self._components]
+        return type(self)(np.concatenate([self._weights, other._weights]), concatenate(parts))
+
+    def __radd__(self, other: Literal[0]) -> Self:
+        """`sum` starts from 0."""
+        return self if isinstance(other, int) and other == 0 else NotImplemented
+
+    def __mul__(self, factor: ArrayLike) -> Self:
+        factors = doubles(factor, "the factor")
+        if factors.shape not in [(), (1,), self._weights.shape]:
+            raise ValueError(f"expected one factor, or factors of shape ({len(self)},), not {factors.shape}")
+        return self._of(_core.scaled_weights(self._packed, factors), self._components._packed)
+
+    __rmul__ = __mul__
+
     def __reduce__(self) -> tuple[Any, ...]:
         return type(self), (self._weights, self._components)
 
     def __repr__(self) -> str:
         return f"Mixture(n={len(self)}, dim={self.dim}, total_weight={self._weights.sum():.6g})"
+
+    def marginal(self, coordinates: ArrayLike, *, workers: int | None = None) -> Self:
+        """The mixture of some of the coordinates, which are given as to `Gaussians.marginal`.
+
+        Examples
+        --------
+        >>> gg.Mixture([1, 3], gg.Gaussians(np.zeros((2, 4)), np.eye(4))).marginal([0, 2])
+        Mixture(n=2, dim=2, total_weight=4)
+        """
+        return type(self)(self._weights, self._components.marginal(coordinates, workers=workers))
 
     def logpdf(self, x: ArrayLike, *, workers: int | None = None, progress: bool = False) -> FloatOrFloats:
         """log Σ (wᵢ/w) N(x; μᵢ, Σᵢ), where w is the total weight. It stays accurate far into the tails.
@@ -112,6 +189,7 @@ class Mixture(HoldsArrays):
         Parameters
         ----------
         x : array_like, shape (..., d)
+            In one dimension the last axis may be left out, unless the one before it has length 1.
 
         Returns
         -------
@@ -123,6 +201,8 @@ class Mixture(HoldsArrays):
         array([-9.20000e-01, -5.00092e+03])
         """
         x = doubles(x, "x")
+        if self.dim == 1 and x.shape[-1:] != (1,):
+            x = x[..., None]
         if x.shape[-1:] != (self.dim,):
             raise ValueError(f"expected x of shape (..., {self.dim}), not {x.shape}")
         return _core.mixture_logpdf(self._packed, x, (workers, progress))
@@ -152,6 +232,60 @@ class Mixture(HoldsArrays):
         (100, 2)
         """
         return _core.mixture_sample(self._packed, count(n, "n", 0), seed(rng), (workers, progress))
+
+    def merge(self, labels: ArrayLike, *, workers: int | None = None) -> "Simplified":
+        """Merges the components that share a label into one with their weight, mean and covariance.
+
+        Parameters
+        ----------
+        labels : array_like of int, shape (n,)
+            The results are in their order, without their gaps. −1 drops a component, which then need not be valid.
+
+        Examples
+        --------
+        >>> r = gg.Mixture([1, 1, 2, 1], gg.Gaussians([[0], [2], [9], [50]], [[1]])).merge([70, 70, 5, -1])
+        >>> r.labels, r.mixture.components.variances.ravel().round(6)
+        (array([ 1,  1,  0, -1]), array([1., 2.]))
+        """
+        labels = indices(labels, "labels")
+        if labels.shape != self._weights.shape:
+            raise ValueError(f"expected labels of shape ({len(self)},), not {labels.shape}")
+        if labels.min(initial=0) < -1:
+            raise ValueError(f"expected labels of at least -1, not {labels.min()}")
+        return self._simplified(*_core.merge(self._packed, labels.view(np.uintp), (workers, False)))
+
+    def reduce(
+        self,
+        prune: float = 1e-5,
+        gate: float = 4.0,
+        max_components: int | None = None,
+        *,
+        workers: int | None = None,
+        progress: bool = False,
+    ) -> "Simplified":
+        """The reduction that trackers use (Vo and Ma, 2006): prune, merge within a gate, and cap.
+
+        The results come heaviest first, and ties go to the lowest index. What is pruned or beyond the cap has the label
+        −1, and its weight is lost.
+
+        Parameters
+        ----------
+        prune : float
+            Components of at most this weight are dropped. They need not be valid.
+        gate : float
+            The heaviest component left, j, takes in every remaining i with (μᵢ − μⱼ)ᵀΣᵢ⁻¹(μᵢ − μⱼ) ≤ gate, until
+            none is left. Each such j is in the result's `leaders`.
+        max_components : int, optional
+            The most results that are kept.
+
+        Examples
+        --------
+        >>> r = gg.Mixture([0.25, 0.5, 1, 1e-9], gg.Gaussians([[0], [1], [9], [20]], [[1]])).reduce()
+        >>> r.mixture.weights, r.labels, r.leaders
+        (array([1.  , 0.75]), array([ 1,  1,  0, -1]), array([2, 1]))
+        """
+        cap = None if max_components is None else count(max_components, "max_components")
+        return self._simplified(*_core.reduce(self._packed, prune, gate, cap, (workers, progress)))
 
     def simplify(
         self,
@@ -255,13 +389,22 @@ class Mixture(HoldsArrays):
         if importance is not None and importance.shape != (len(self),):
             raise ValueError(f"expected importance of shape ({len(self)},), not {importance.shape}")
         # The tree must not go stale if the caller changes the arrays.
-        own = Mixture(self._weights.copy(), self._components._copy())
+        own = self._copy()
         exact = None if exact is None else bool(exact)
         seen = (features, importance, blur)
         return MergeTree(own, *_core.merge_tree(own._packed, cost, exact, seen, (workers, progress)))
 
-    def _simplified(self, weights: Floats, components: Packed, labels: Indices, refined: bool) -> "Simplified":
-        return Simplified(Mixture(weights, Gaussians._of(*components)), labels, refined, self._weights.copy())
+    def _simplified(
+        self, weights: Floats, components: Packed, labels: Indices, refined: bool, *, copy: bool = True
+    ) -> "Simplified":
+        """The result must not go stale if the caller changes the arrays, so it keeps a copy of this mixture."""
+        original = self._copy() if copy else self
+        mixture = Mixture._of(weights, components)
+        result = Simplified.__new__(Simplified)
+        vars(result).update(
+            mixture=mixture, labels=labels, refined=refined, _original_weights=original._weights, _original=original
+        )
+        return result
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -272,7 +415,7 @@ class Simplified(HoldsArrays):
     ----------
     mixture : Mixture
     labels : ndarray of int, shape (n,)
-        The new component that each original one was merged into.
+        The new component that each original one was merged into, or −1 if it was dropped.
     refined : bool
         Whether EM moved the components afterwards, so that each is no longer just the merge of its group.
     """
@@ -281,6 +424,8 @@ class Simplified(HoldsArrays):
     labels: Indices
     refined: bool
     _original_weights: Floats
+    # Pickles of version 0.1 lack it.
+    _original: Mixture | None = None
 
     def __post_init__(self) -> None:
         labels, weights = indices(self.labels, "labels"), doubles(self._original_weights, "weights")
@@ -290,6 +435,50 @@ class Simplified(HoldsArrays):
 
     def __repr__(self) -> str:
         return f"Simplified({len(self.labels)} -> {len(self.mixture)} components, dim={self.mixture.dim})"
+
+    @property
+    def leaders(self) -> Indices:
+        """The heaviest original component of each new one, of shape (k,). ``tags[leaders]`` carries tags along."""
+        return _core.leaders_by_label(self._checked_labels(), self._original_weights)
+
+    def _checked_labels(self) -> NDArray[np.uintp]:
+        k = len(self.mixture)
+        if self.labels.min(initial=-1) < -1 or self.labels.max(initial=-1) != k - 1:
+            given = f"from {self.labels.min(initial=k)} to {self.labels.max(initial=-1)}"
+            raise ValueError(f"expected labels from 0 to {k - 1}, not {given}; only -1 marks a dropped component")
+        return self.labels.view(np.uintp)
+
+    def error(
+        self,
+        metric: Cost = "kl",
+        *,
+        samples: int = 10_000,
+        rng: Seed = None,
+        workers: int | None = None,
+        progress: bool = False,
+    ) -> float:
+        """How far the result is from the original mixture, with both scaled to a total weight of 1.
+
+        Parameters
+        ----------
+        metric : str
+            - "kl": KL(original ‖ result) in nats, as `mixture_kl` estimates it from `samples` points drawn by `rng`
+            - "l2": the integrated squared error, as in `mixture_ise`
+
+        Examples
+        --------
+        >>> r = gg.Mixture([1, 1], gg.Gaussians([[-2], [2]], [[1]])).merge([0, 0])
+        >>> round(r.error(samples=1_000_000, rng=0), 2), round(r.error("l2"), 3)
+        (0.17, 0.036)
+        """
+        if self._original is None:
+            raise ValueError("this result does not hold its original mixture; pass both to mixture_kl or mixture_ise")
+        pair = self._original._packed, self.mixture._packed
+        if metric == "kl":
+            return _core.mixture_kl(*pair, count(samples, "samples", 2), seed(rng), (workers, progress))[0]
+        if metric == "l2":
+            return _core.mixture_ise(*pair, (workers, progress))
+        raise ValueError(f"unknown metric {metric!r}; expected one of kl, l2")
 
     def average(self, attributes: ArrayLike) -> Floats:
         """Carries data such as colours along: Σ wᵢaᵢ / Σ wᵢ over each group, or the plain mean if it has no weight.
@@ -310,11 +499,8 @@ class Simplified(HoldsArrays):
         attributes = doubles(attributes, "attributes")
         if attributes.shape[:1] != self.labels.shape:
             raise ValueError(f"expected attributes of shape ({len(self.labels)}, ...), not {attributes.shape}")
-        k = len(self.mixture)
-        if self.labels.min() < 0 or self.labels.max() != k - 1:
-            raise ValueError(f"expected labels from 0 to {k - 1}, not from {self.labels.min()} to {self.labels.max()}")
-        means = _core.average_by_label(attributes, self.labels.view(np.uintp), self._original_weights)
-        return means.reshape(k, *attributes.shape[1:])
+        means = _core.average_by_label(attributes, self._checked_labels(), self._original_weights)
+        return means.reshape(len(self.mixture), *attributes.shape[1:])
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -370,4 +556,5 @@ class MergeTree(HoldsArrays):
             raise TypeError("expected exactly one of k and max_cost")
         k = 0 if k is None else count(k, "k")
         children, run = self.children.ravel().view(np.uintp), (workers, False)
-        return self.mixture._simplified(*_core.cut(self.mixture._packed, children, self.costs, k, max_cost, run))
+        level = _core.cut(self.mixture._packed, children, self.costs, k, max_cost, run)
+        return self.mixture._simplified(*level, copy=False)

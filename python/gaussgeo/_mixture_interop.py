@@ -28,6 +28,8 @@ def read_kde(kde: Any) -> tuple[Floats, Gaussians]:
 
 
 def write_sklearn(weights: Floats, components: Gaussians) -> Any:
+    if not weights.any():
+        raise ValueError("expected a mixture with a positive total weight")
     with requires("sklearn", "scikit-learn"):
         from sklearn.mixture import GaussianMixture
 

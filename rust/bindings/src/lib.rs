@@ -4,6 +4,7 @@ mod arrays;
 mod averages;
 mod call;
 mod clusters;
+mod comparisons;
 mod distances;
 mod fitting;
 mod gaussians;
@@ -13,6 +14,7 @@ mod matrices;
 mod mixtures;
 mod neighbors;
 mod splats;
+mod tracking;
 
 #[global_allocator]
 static ALLOCATOR: gaussgeo::ReserveAllocator = gaussgeo::ReserveAllocator;
@@ -23,6 +25,8 @@ mod _core {
     use crate::averages::{averages, from_tangent_features, potato, spd_means, tangent_features, z_scores};
     #[pymodule_export]
     use crate::clusters::{enclosing_ball, kcenter, kmeans, kmedoids};
+    #[pymodule_export]
+    use crate::comparisons::{mixture_cdist, mixture_geodesic};
     #[pymodule_export]
     use crate::distances::{
         cdist, distance, fisher_rao_bounds, pdist, spd_cdist, spd_distance, spd_pdist, square_distances,
@@ -53,6 +57,8 @@ mod _core {
     use crate::neighbors::{NeighborIndex, convert_ranks, nearest, ranked_by};
     #[pymodule_export]
     use crate::splats::splat_levels;
+    #[pymodule_export]
+    use crate::tracking::{leaders_by_label, merge, pixel_densities, reduce, scaled_weights};
 
     #[pymodule_export]
     const VERSION: &str = env!("CARGO_PKG_VERSION");

@@ -18,9 +18,9 @@ impl Weighted<'_> {
 }
 
 /// Weights, components, labels, and whether EM refined them.
-type Reduced<'py> = (Array<'py>, Packed<'py>, Array<'py>, bool);
+pub type Reduced<'py> = (Array<'py>, Packed<'py>, Array<'py>, bool);
 
-fn reduced(py: Python, simplified: Simplified) -> PyResult<Reduced> {
+pub fn reduced(py: Python, simplified: Simplified) -> PyResult<Reduced> {
     let (weights, components) = simplified.mixture.into_parts();
     let (k, n) = ([weights.len()], [simplified.labels.len()]);
     Ok((

@@ -47,9 +47,9 @@ pub use gradient::{Gradient, GradientOptions, cdist_gradient, distance_and_gradi
 pub use memory::ReserveAllocator;
 pub use metric::Metric;
 pub use mixture::{
-    Covariance, Em, Estimate, FitOptions, Fitted, KlOptions, MergeCost, MergeOptions, MergeSearch, MergeTree, Method,
-    Mixture, Points, Quantized, Simplified, SimplifyOptions, average_by_label, fit_mixture, fit_mixtures, mixture_ise,
-    mixture_kl, quantize,
+    Comparison, Covariance, DROPPED, Em, Estimate, FitOptions, Fitted, KlOptions, MergeCost, MergeOptions, MergeSearch,
+    MergeTree, Method, Mixture, Points, Quantized, ReduceOptions, Simplified, SimplifyOptions, average_by_label,
+    fit_mixture, fit_mixtures, leaders_by_label, mixture_cdist, mixture_geodesic, mixture_ise, mixture_kl, quantize,
 };
 pub use nalgebra;
 pub use neighbors::{NeighborIndex, Neighbors, nearest};

@@ -46,8 +46,13 @@ impl<'a> Moments<'a> {
 
     /// For groups that leave out the Gaussians without weight, which may therefore be invalid.
     pub fn of_weighted(gaussians: Argument<'a>, needs: Needs, weights: Option<&[f64]>) -> Result<Self> {
+        Preparer::new(gaussians.dim(), needs)?.check_weighted(gaussians, weights)?;
+        Self::of_valid(gaussians, needs)
+    }
+
+    /// For a caller that has checked those that will be in a group.
+    pub fn of_valid(gaussians: Argument<'a>, needs: Needs) -> Result<Self> {
         let preparer = Preparer::new(gaussians.dim(), needs)?;
-        preparer.check_weighted(gaussians, weights)?;
         let covariances = match gaussians.form() {
             Form::Covariance | Form::Diagonal => Some(gaussians.gaussians.borrowed()),
             _ if gaussians.is_tied() => {

@@ -10,12 +10,19 @@ pub(crate) fn total(weights: &[f64], len: usize) -> Result<f64> {
 
 /// The same for an argument of another name.
 pub(crate) fn named_total(weights: &[f64], len: usize, name: &str) -> Result<f64> {
+    let total = total_or_zero(weights, len, name)?;
+    require!(total > 0.0, "expected {name} with a positive, finite sum, not 0");
+    Ok(total)
+}
+
+/// The same for weights that may all be zero.
+pub(crate) fn total_or_zero(weights: &[f64], len: usize, name: &str) -> Result<f64> {
     require!(weights.len() == len, "expected one weight for each of the {len} Gaussians, not {}", weights.len());
     let bad = weights.iter().position(|weight| !(0.0..f64::INFINITY).contains(weight));
     require!(bad.is_none(), "expected finite weights that are not negative, but {name}[{}] is not", bad.unwrap_or(0));
     let total: f64 = weights.iter().sum();
-    require!(total > 0.0 && total.is_finite(), "expected {name} with a positive, finite sum, not {}", total.abs());
-    Ok(total)
+    require!(total.is_finite(), "expected {name} with a finite sum, not {total}");
+    Ok(total.abs())
 }
 
 /// Weights that sum to 1, equal if none are given, and the sum that they had.

@@ -19,6 +19,7 @@ pub(crate) struct Candidates {
 impl Candidates {
     /// The arguments are those of [`MergeOptions`](super::MergeOptions).
     pub fn new(mixture: &Mixture, features: Vec<f64>, importance: Option<&[f64]>, blur: f64) -> Result<Self> {
+        mixture.require_weight("it")?;
         let n = mixture.len();
         require!(u32::try_from(n).is_ok(), "expected fewer than 2³² components, not {n}");
         require!(features.len().is_multiple_of(n), "expected {n} rows of features, not {} values", features.len());

@@ -1,16 +1,13 @@
 //! How far one mixture is from another. Both are first scaled to a total weight of 1.
 
-use std::f64::consts::{LN_2, TAU};
+use std::slice;
 
-use super::component::{Component, Weigh, components, interleave, tabulate};
+use super::cdist::{Comparison, compare};
+use super::component::components;
 use super::model::Mixture;
-use super::pair::Weighted;
 use super::sample::draw;
 use crate::error::require;
 use crate::options::options;
-use crate::runtime::{advance, checkpoint, foresee, ranges, task_len};
-use crate::simd::{Backend, Dim, Elementary, Mask, Real, simd};
-use crate::stage::{Blocks, In, Layout, Out, Routine, Rows, Stage, Value, sum_in_order};
 use crate::{Error, Result, Runtime};
 
 /// A Monte Carlo estimate.
@@ -56,6 +53,8 @@ options! {
 pub fn mixture_kl(p: &Mixture, q: &Mixture, options: KlOptions, runtime: &Runtime) -> Result<Estimate> {
     let KlOptions { samples, seed } = options;
     q.components.require_dim(p.dim())?;
+    p.require_weight("p")?;
+    q.require_weight("q")?;
     require!(samples >= 2, "expected at least 2 samples, not {samples}");
     runtime.run(|| {
         let points = draw(&components(p, "p")?, samples, seed)?;
@@ -70,64 +69,7 @@ pub fn mixture_kl(p: &Mixture, q: &Mixture, options: KlOptions, runtime: &Runtim
 /// The integrated squared error ∫(p − q)², in closed form and quadratic time. Its error is rounding in ∫p² + ∫q².
 pub fn mixture_ise(p: &Mixture, q: &Mixture, runtime: &Runtime) -> Result<f64> {
     q.components.require_dim(p.dim())?;
-    runtime.run(|| {
-        let (p, q) = (with_log_weights(p, "p")?, with_log_weights(q, "q")?);
-        // No product of two components exceeds the largest square, so nothing overflows in this unit.
-        let d = p.layout.dim as f64;
-        let rows = [&p, &q].into_iter().flat_map(|records| (0..records.len).map(|index| records.lane(index)));
-        let squares =
-            rows.map(|row| 2.0 * row.get(Component::weight()) - row.get(Component::half_log_det()) - 0.5 * d * LN_2);
-        let log_unit = squares.fold(f64::NEG_INFINITY, f64::max);
-        foresee(p.len * (p.len + q.len) + q.len * q.len);
-        let error = overlap(&p, &p, log_unit)? + overlap(&q, &q, log_unit)? - 2.0 * overlap(&p, &q, log_unit)?;
-        let error = (error.max(0.0).ln() + log_unit - 0.5 * d * TAU.ln()).exp();
-        if error.is_finite() { Ok(error) } else { Err(Error::out_of_range("the squared error overflows")) }
-    })
-}
-
-fn with_log_weights(mixture: &Mixture, argument: &'static str) -> Result<Rows<Component>> {
-    tabulate::<Weigh>(mixture, argument, |index| mixture.log_share(index))
-}
-
-/// ∫ab, in the given unit.
-fn overlap(a: &Rows<Component>, b: &Rows<Component>, log_unit: f64) -> Result<f64> {
-    let backend = Backend::new(a.layout.dim)?;
-    let layout = Layout::new(backend);
-    let routine = Routine::new::<Overlap>(backend);
-    let columns = interleave(b, layout, b.len, |index| index);
-    let run = task_len((a.slots * layout.width) as f64) * layout.width;
-    let total = sum_in_order(1, ranges(a.len, task_len((a.slots * b.len) as f64 / 4.0)), |rows, total| {
-        let mut products = Blocks::unset(run, layout);
-        for index in rows {
-            let row = interleave(a, layout, layout.width, |_| index);
-            for others in ranges(b.len, run) {
-                checkpoint();
-                let count = layout.blocks_for(others.len());
-                routine.repeatedly(count, row.first_block(), columns.covering(others), log_unit, &mut products);
-                total[0] += products.values()[..count * layout.width].iter().sum::<f64>();
-            }
-            advance(b.len);
-        }
-        Ok(())
-    })?;
-    Ok(total[0])
-}
-
-/// Its components' weights are logarithms.
-struct Overlap;
-
-impl Stage for Overlap {
-    type First = Component;
-    type Second = Component;
-    type Output = Value;
-    type Setting = f64;
-    const FIXED_UP_TO: usize = 3;
-
-    #[simd]
-    fn run<V: Real, D: Dim>(a: In<Component, V, D>, b: In<Component, V, D>, log_unit: f64, mut out: Out<Value, V, D>) {
-        let (a, b) = (Weighted::read(a), Weighted::read(b));
-        let log = a.log_overlap(&b) + (a.weight + b.weight - log_unit);
-        // Vacant lanes are NaN, and so are pairs too far apart to overlap.
-        *out.value() = log.gt(-700.0).select(log.exp(), V::zero());
-    }
+    p.require_weight("p")?;
+    q.require_weight("q")?;
+    runtime.run(|| Ok(compare([(slice::from_ref(p), "p"), (slice::from_ref(q), "q")], Comparison::Ise, runtime)?[0]))
 }

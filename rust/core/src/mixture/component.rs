@@ -58,6 +58,7 @@ pub(super) fn tabulate_with<S>(
 where
     S: Stage<First = Normal, Second = Value, Setting: Sync>,
 {
+    mixture.require_weight("it")?;
     let components = mixture.components.named(argument);
     let preparer = Preparer::new(mixture.dim(), Needs::Inverse)?;
     let routine = Routine::new::<S>(preparer.backend);

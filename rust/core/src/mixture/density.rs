@@ -87,6 +87,7 @@ impl Mixture<'_> {
     }
 
     pub(super) fn log_density(&self, points: &[f64], argument: &'static str) -> Result<Vec<f64>> {
+        self.require_weight("it")?;
         let components = self.components.named(argument);
         let preparer = Preparer::new(self.dim(), Needs::Inverse)?;
         let layout = Layout::in_rows(self.dim());

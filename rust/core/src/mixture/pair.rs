@@ -35,11 +35,6 @@ impl<V: Real, D: Dim> Weighted<V, D> {
         }
     }
 
-    #[inline(always)]
-    pub fn read(record: In<Component, V, D>) -> Self {
-        Self::select(V::Mask::splat(true), record, record)
-    }
-
     /// Two records, the heavier first in each lane.
     #[inline(always)]
     pub fn by_weight(a: In<Component, V, D>, b: In<Component, V, D>) -> (Self, Self) {

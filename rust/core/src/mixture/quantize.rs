@@ -46,8 +46,8 @@ pub fn quantize(
     require!(!mixtures.is_empty(), "expected at least one mixture to quantize");
     require!(method != Method::Optimize, "expected a method whose entries stand for whole components, not optimize");
     runtime.run(|| {
-        let components = Gaussians::concatenate(&memory::collect(mixtures.iter().map(Mixture::components)), runtime)?;
-        let pool = Mixture::new(memory::collect(mixtures.iter().flat_map(Mixture::weights).copied()), components)?;
+        let pool = Mixture::concatenate(mixtures, runtime)?;
+        pool.require_weight("their sum")?;
         let method =
             if let Method::Merge { cost, .. } = method { Method::Merge { cost, refine: false } } else { method };
         let (codebook, labels, radius, converged) = match method {

@@ -198,6 +198,7 @@ impl<'a> MergeTree<'a> {
         costs: impl Into<Cow<'a, [f64]>>,
     ) -> Result<Self> {
         let (children, costs, n) = (children.into(), costs.into(), mixture.len());
+        mixture.require_weight("it")?;
         require!(children.len() == n - 1 && costs.len() == n - 1, "expected {} merges of {n} components", n - 1);
         Runtime::new().run(|| {
             let mut used = memory::filled(2 * n, false);

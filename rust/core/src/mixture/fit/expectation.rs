@@ -124,6 +124,7 @@ impl<'a> Expectation<'a> {
 impl Mixture<'_> {
     /// For each of the row-major points, a row with the probability that each component drew it.
     pub fn responsibilities(&self, points: &[f64], runtime: &Runtime) -> Result<Vec<f64>> {
+        self.require_weight("it")?;
         let (points, k) = (Points::new(self.dim(), points, None)?, self.len());
         runtime.run(|| {
             points.check()?;
