@@ -184,6 +184,15 @@ def test_pairs_of_weight_zero_are_not_measured():
         gg.cdist_gradient(g, g, np.eye(3, k=2), "kl")
 
 
+def test_a_diagonal_pair_that_overflows_is_out_of_range_and_alone_to_blame():
+    a = gg.Gaussians.from_diagonal(np.zeros((3, 2)), np.ones((3, 2)))
+    b = gg.Gaussians.from_diagonal([[1, 1], [1e8, 1], [1e160, 1]], [[1, 2]] * 3)
+    with pytest.raises(gg.OutOfRangeError, match="pair 2 "):
+        gg.distance_and_gradient(a, b)
+    with pytest.raises(gg.OutOfRangeError, match=r"\(0, 2\)"):
+        gg.cdist_gradient(a[:1], b, np.ones((1, 3)))
+
+
 @pytest.mark.parametrize(
     "singular", [gg.Gaussians([0, 0], np.ones((2, 2))), gg.Gaussians.from_diagonal([0, 0], [1, 0])]
 )

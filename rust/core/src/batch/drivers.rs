@@ -113,14 +113,10 @@ fn few_against_many(kernel: &Kernel, a: Argument, b: Argument, out: &mut [f64]) 
         advance(few.len() * piece.len());
         Ok(())
     };
-    let pieces = ranges(many.len(), step);
     if !reversed {
-        return for_each(pieces.zip(tiles(Strip::rows(out, many.len()), few.len(), step)), |(piece, mut strips)| {
-            strips.iter_mut().for_each(|strip| strip.first_column = 0);
-            fill(piece, &mut strips)
-        });
+        return by_column_pieces(out, (few.len(), many.len()), step, fill);
     }
-    for_each(pieces.zip(out.chunks_mut(step * few.len())), |(piece, out)| {
+    for_each(ranges(many.len(), step).zip(out.chunks_mut(step * few.len())), |(piece, out)| {
         let mut transposed = Pooled::doubles(out.len());
         let len = piece.len();
         fill(piece, &mut Strip::rows(&mut transposed, len).collect::<Vec<_>>())?;
@@ -136,13 +132,24 @@ fn band_against_many(kernel: &Kernel, a: Argument, b: Argument, out: &mut [f64])
     let rows = kernel.prepare(a)?;
     let product = Product::new(kernel, [&rows; 2]).expect("only a product pays");
     let left = product.table(&rows, 0..rows.len(), Side::First);
-    let step = product::TILE.1;
-    for_each(ranges(b.len(), step).zip(tiles(Strip::rows(out, b.len()), rows.len(), step)), |(piece, mut strips)| {
-        strips.iter_mut().for_each(|strip| strip.first_column = 0);
+    by_column_pieces(out, (rows.len(), b.len()), product::TILE.1, |piece, strips| {
         let columns = kernel.prepare_paired(b, piece.clone())?;
         let right = product.table(&columns, 0..piece.len(), Side::Second);
-        let outcome = product.fill([&rows, &columns], [&left, &right], &mut strips);
+        let outcome = product.fill([&rows, &columns], [&left, &right], strips);
         advance(rows.len() * piece.len());
         outcome.map_err(|failure| failure.at((failure.pair.0, piece.start + failure.pair.1)))
+    })
+}
+
+/// Gives `fill` every `step` columns of a matrix as a task, with their strips counted from the first of them.
+fn by_column_pieces(
+    out: &mut [f64],
+    (rows, columns): (usize, usize),
+    step: usize,
+    fill: impl Fn(Range<usize>, &mut [Strip]) -> Result<()> + Sync,
+) -> Result<()> {
+    for_each(ranges(columns, step).zip(tiles(Strip::rows(out, columns), rows, step)), |(piece, mut strips)| {
+        strips.iter_mut().for_each(|strip| strip.first_column = 0);
+        fill(piece, &mut strips)
     })
 }

@@ -5,12 +5,12 @@ use std::ops::Range;
 use super::full::Full;
 use super::paired::paired;
 use super::route::{Part, Problem, Route, Solved, Target};
-use crate::Result;
 use crate::gaussians::Argument;
 use crate::metric::derivative::{AxisGradients, AxisRoutine};
 use crate::prepared::{DiagonalNormal, Needs, Preparer};
 use crate::simd::Backend;
 use crate::stage::{Blocks, Source};
+use crate::{Error, Result};
 
 pub(super) struct Diagonal<'a> {
     problem: Problem<'a>,
@@ -28,10 +28,28 @@ impl<'a> Diagonal<'a> {
         })
     }
 
-    /// Takes the pairs that have no answer as full ones. If that fails too, they still have none.
-    fn solve_in_full(&self, pairs: &[(usize, usize)], block: &mut Blocks<AxisGradients>) -> Result<()> {
+    /// Takes the pairs that have no answer as full ones. Those that fail again are left to the driver, which knows
+    /// their names: as infinite if they are out of range, and otherwise as NaN.
+    fn solve_the_rest(&self, pairs: &[(usize, usize)], block: &mut Blocks<AxisGradients>) {
         let lanes: Vec<usize> =
             (0..pairs.len()).filter(|&lane| block.lanes(AxisGradients::value())[lane].is_nan()).collect();
+        if self.solve_in_full(pairs, &lanes, block).is_ok() {
+            return;
+        }
+        // One failure ends a call, so only pair by pair does the blame fall on the right one.
+        for lane in lanes {
+            if let Err(Error::OutOfRange { .. }) = self.solve_in_full(pairs, &[lane], block) {
+                block.lane_mut(lane).set(AxisGradients::value(), f64::INFINITY);
+            }
+        }
+    }
+
+    fn solve_in_full(
+        &self,
+        pairs: &[(usize, usize)],
+        lanes: &[usize],
+        block: &mut Blocks<AxisGradients>,
+    ) -> Result<()> {
         let [a, b] = self.problem.sides;
         let (first, second) =
             (a.pick(lanes.iter().map(|&lane| pairs[lane].0)), b.pick(lanes.iter().map(|&lane| pairs[lane].1)));
@@ -44,7 +62,7 @@ impl<'a> Diagonal<'a> {
             (AxisGradients::second_mean(), to_second.means),
             (AxisGradients::second_variances(), to_second.matrices),
         ];
-        for (k, lane) in lanes.into_iter().enumerate() {
+        for (k, &lane) in lanes.iter().enumerate() {
             let mut record = block.lane_mut(lane);
             record.set(AxisGradients::value(), costs[k]);
             fields.iter().for_each(|(field, values)| record.put(*field, &values[k * a.dim()..][..a.dim()]));
@@ -85,8 +103,7 @@ impl Route for Diagonal<'_> {
         block: &'s mut Self::Scratch,
     ) -> Solved<'s> {
         if !self.routine.once(a, b, (), block) {
-            // The driver names the pair that is left, by its own indices.
-            self.solve_in_full(pairs, block).ok();
+            self.solve_the_rest(pairs, block);
         }
         let (costs, rows) = block.values().split_at(block.width());
         Solved { costs, rows: rows.split_at(rows.len() / 2).into() }

@@ -151,13 +151,13 @@ impl<'a> Stage for ByGiven<'a> {
             let whitened = if given.whitened { ascent } else { product(factor.t(), ascent.view()) };
             return out.set_symmetric(
                 &mean,
-                &symmetric_part(&product(product(factor, whitened.view()).view(), factor.t()), -0.5),
+                &product(product(factor, whitened.view()).view(), factor.t()).symmetric_part(-0.5),
             );
         }
         // The derivative by L, which is 2GL if G is that by Σ.
         let mut by_factor = if given.whitened { product(inverse.t(), ascent.view()) } else { ascent };
         let Some(factors) = given.factors else {
-            return out.set_symmetric(&mean, &symmetric_part(&product(by_factor.view(), inverse), 0.5));
+            return out.set_symmetric(&mean, &product(by_factor.view(), inverse).symmetric_part(0.5));
         };
         let own = factors.read::<V, D>(d).matrix();
         if given.form == Form::Cholesky {
@@ -167,10 +167,4 @@ impl<'a> Stage for ByGiven<'a> {
         }
         out.set(&mean, &by_factor);
     }
-}
-
-/// Its lower half, times `scale`.
-#[inline(always)]
-fn symmetric_part<V: Real, D: Dim>(matrix: &Matrix<V, D>, scale: f64) -> Matrix<V, D> {
-    Matrix::lower_from_fn(matrix.d, |i, j| (matrix[(i, j)] + matrix[(j, i)]) * (0.5 * scale))
 }

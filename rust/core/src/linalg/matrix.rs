@@ -62,6 +62,12 @@ impl<V: Real, D: Dim> Matrix<V, D> {
         matrix
     }
 
+    /// (A + Aᵀ)/2, times `scale`.
+    #[inline(always)]
+    pub fn symmetric_part(&self, scale: f64) -> Self {
+        Self::from_fn(self.d, |i, j| (self[(i, j)] + self[(j, i)]) * (0.5 * scale))
+    }
+
     #[inline(always)]
     pub fn zeros(d: D) -> Self {
         if const { V::DENSE } { Self::unset(d) } else { Self::from_fn(d, |_, _| V::zero()) }

@@ -144,7 +144,7 @@ impl<'a> Stage for ByInvariance<'a> {
         let squares = there.lower().norm_squared() * back.lower().norm_squared() * (u.norm_squared() + 1.0);
         *out.value() = first.value().only_if(squares.le((MOST_MAGNIFICATION * a.d.get() as f64).powi(2)));
         out.mean().copy_from_slice(&there.lower().t().apply(mean).map(|entry| -entry));
-        out.matrix().set(&Matrix::from_fn(a.d, |i, j| (second[(i, j)] + second[(j, i)]) * 0.5));
+        out.matrix().set(&second.symmetric_part(1.0));
     }
 }
 

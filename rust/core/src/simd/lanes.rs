@@ -7,6 +7,9 @@ use fearless_simd::{ExtractToken, Simd};
 
 use super::real::{INTEGER_BIAS, Isa, Mask, Real, derived_operators};
 
+/// Whether the CPU's own `min` and `max` treat NaN as [`Real`] promises. NEON's pass it on from either side.
+const MIN_MAX_ARE_SELECTIONS: bool = cfg!(target_arch = "x86_64");
+
 /// One of the CPU's own vectors.
 #[derive(Clone, Copy)]
 #[repr(transparent)]
@@ -122,8 +125,14 @@ unsafe impl<S: Isa> Real for Native<S> {
         fn splat(value: f64) -> Self => Self(SimdBase::splat(<S as Isa>::token(), value));
         fn sqrt(self) -> Self => Self(self.0.sqrt());
         fn abs(self) -> Self => Self(self.0.abs());
-        fn min(self, other: impl Into<Self>) -> Self => Self(self.0.min(other.into().0));
-        fn max(self, other: impl Into<Self>) -> Self => Self(self.0.max(other.into().0));
+        fn min(self, other: impl Into<Self>) -> Self => {
+            let x = other.into();
+            if MIN_MAX_ARE_SELECTIONS { Self(self.0.min(x.0)) } else { self.lt(x).select(self, x) }
+        };
+        fn max(self, other: impl Into<Self>) -> Self => {
+            let x = other.into();
+            if MIN_MAX_ARE_SELECTIONS { Self(self.0.max(x.0)) } else { self.gt(x).select(self, x) }
+        };
         fn mul_add(self, factor: Self, term: Self) -> Self => Self(self.0.mul_add(factor.0, term.0));
         fn lt(self, other: impl Into<Self>) -> Self::Mask => NativeMask(self.0.simd_lt(other.into().0));
         fn le(self, other: impl Into<Self>) -> Self::Mask => NativeMask(self.0.simd_le(other.into().0));
@@ -163,5 +172,39 @@ unsafe impl<T: Real> Real for Twin<T> {
         fn to_packet(self) -> Self => self;
         fn total(packet: Self) -> Self => packet;
         fn keep_first(packet: Self, _count: usize) -> Self => packet;
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::hint::black_box;
+
+    use crate::simd::{Backend, DENSE_FROM, Dim, Real, SimdLevel, Visitor, as_scalars};
+
+    struct CompareWithScalars;
+
+    impl Visitor for CompareWithScalars {
+        type Output = ();
+        const FIXED_UP_TO: usize = 0;
+
+        fn visit<V: Real, D: Dim>() {
+            let values = [f64::NAN, f64::NEG_INFINITY, -1.0, -0.0, 0.0, 2.0, f64::INFINITY];
+            for (a, b) in values.into_iter().flat_map(|a| values.map(|b| (a, b))) {
+                let [x, y] = black_box([a, b]).map(V::splat);
+                for (found, takes_first) in [(x.min(y), a < b), (x.max(y), a > b)] {
+                    let expected = if takes_first { a } else { b };
+                    assert!(as_scalars(&[found]).iter().all(|lane| lane.to_bits() == expected.to_bits()), "{a}, {b}");
+                }
+            }
+        }
+    }
+
+    #[test]
+    fn min_and_max_give_the_second_operand_unless_the_first_wins() {
+        for level in SimdLevel::available() {
+            for dim in [3, DENSE_FROM] {
+                Backend::at_level(level, dim).visit::<CompareWithScalars>();
+            }
+        }
     }
 }

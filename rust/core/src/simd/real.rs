@@ -31,7 +31,8 @@ pub(crate) trait Mask<V>: Copy + BitAnd<Output = Self> + BitOr<Output = Self> + 
     fn select(self, if_true: V, if_false: V) -> V;
 }
 
-/// `WIDTH` doubles that move in lock step. Comparisons with NaN are false; `min` and `max` may drop a NaN.
+/// `WIDTH` doubles that move in lock step. Comparisons with NaN are false. On every CPU, `min` and `max` give their
+/// second operand if either is NaN.
 ///
 /// # Safety
 /// An implementor has the layout of `[f64; WIDTH]`, but for its alignment.
