@@ -49,10 +49,13 @@ def test_results_have_the_type_of_the_arrays(dtype):
 @pytest.mark.parametrize("driver", [ours.distance, ours.cdist])
 def test_constant_gaussians_are_not_rounded(driver):
     far = gg.Gaussians([[5e6 + 0.125]], [[1e-50]])
-    with jax.enable_x64(False):
+    jax.config.update("jax_enable_x64", False)
+    try:
         value, gradient = jax.value_and_grad(lambda x: driver((x, np.eye(1)), far, "wasserstein", True).sum())(
             np.array([5e6])
         )
+    finally:
+        jax.config.update("jax_enable_x64", True)
     assert (value.item(), gradient.item()) == (1 + 0.125**2, -0.25)
 
 

@@ -181,6 +181,24 @@ def test_no_call_aborts_when_memory_runs_out():
 
 
 @linux
+def test_the_deepest_kernel_needs_no_more_stack_than_the_import_has_mapped():
+    code = """
+        from pathlib import Path
+        import gaussgeo as gg
+        from support import random_gaussians
+
+        def stack():
+            return Path("/proc/self/status").read_text().split("VmStk:")[1].split()[0]
+
+        before = stack()
+        for d in 3, 6, 20:
+            gg.pdist(random_gaussians(20, d), workers=1)
+        print(stack() == before)
+    """
+    assert run_code(code) == "True"
+
+
+@linux
 def test_threads_follow_the_affinity():
     if len(os.sched_getaffinity(0)) < 2:
         pytest.skip("needs two cores")

@@ -80,8 +80,9 @@ class NeighborIndex(HoldsArrays):
         """
         packed = as_set(queries, "queries")._packed
         distances, indices, offsets = self._index.query_radius(packed, r, (workers, progress))
-        parts = [slice(start, end) for start, end in pairwise(offsets.tolist())]
-        return [distances[part] for part in parts], [indices[part] for part in parts]
+        # A list of slices or pairs would keep the garbage collector busy, on one thread.
+        ends = offsets.tolist()
+        return [distances[i:j] for i, j in pairwise(ends)], [indices[i:j] for i, j in pairwise(ends)]
 
     def __len__(self) -> int:
         return len(self._data)

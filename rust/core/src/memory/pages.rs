@@ -33,6 +33,32 @@ impl Pages {
     }
 }
 
+/// Grows the main thread's stack to what the kernels need. Unlike the others, it is mapped only as it is used, and
+/// when a cap leaves no room for that, the process dies.
+pub(super) fn grow_main_stack() {
+    #[cfg(target_os = "linux")]
+    {
+        /// Fisher-Rao goes deepest: about 200 kB with AVX2, and vectors may be twice as wide.
+        const DEPTH: usize = 1 << 20;
+
+        #[inline(never)]
+        fn descend() {
+            std::hint::black_box(&mut [0_u8; DEPTH]);
+        }
+
+        let mut limit = libc::rlimit { rlim_cur: 0, rlim_max: 0 };
+        // SAFETY: these calls only read the process's state, and `limit` is there to be written.
+        let is_main = unsafe {
+            libc::getrlimit(libc::RLIMIT_STACK, &mut limit);
+            libc::syscall(libc::SYS_gettid) == libc::c_long::from(libc::getpid())
+        };
+        // The caller's own frames need room too.
+        if is_main && limit.rlim_cur >= 4 * DEPTH as libc::rlim_t {
+            descend();
+        }
+    }
+}
+
 /// Asks for huge pages, as NumPy does: first touching small ones takes longer than the cheap kernels do.
 #[cfg_attr(not(target_os = "linux"), expect(unused_variables))]
 pub(super) fn prefer_huge_pages<T>(values: &mut [T]) {

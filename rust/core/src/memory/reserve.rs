@@ -10,7 +10,7 @@ use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use std::sync::atomic::{AtomicBool, AtomicU32};
 use std::sync::{Mutex, PoisonError};
 
-use super::pages::Pages;
+use super::pages::{Pages, grow_main_stack};
 
 /// Enough for what all threads allocate between two checkpoints, with a matrix or two at d = 2,048.
 const FULL_BYTES: usize = 64 << 20;
@@ -42,8 +42,9 @@ thread_local! {
 pub struct ReserveAllocator;
 
 impl ReserveAllocator {
-    /// To be called once, while there is still memory.
+    /// To be called once, on the main thread, while there is still memory.
     pub fn claim_reserve(&self) {
+        grow_main_stack();
         SHORT.store(true, Relaxed);
         restock();
     }
