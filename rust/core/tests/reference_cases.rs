@@ -18,7 +18,7 @@ fn numbers(value: &Value) -> Vec<f64> {
 
 fn side(cases: &[&Value], dim: usize, which: usize) -> Result<Gaussians<'static>> {
     let joined = |key: String| cases.iter().flat_map(|case| numbers(&case[&key])).collect::<Vec<_>>();
-    Ok(Gaussians::new(dim, &joined(format!("mean{which}")), &joined(format!("cov{which}")))?.into_owned())
+    Gaussians::new(dim, joined(format!("mean{which}")), joined(format!("cov{which}")))
 }
 
 /// The distance of each pair, by each driver.
