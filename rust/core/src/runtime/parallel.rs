@@ -74,6 +74,9 @@ impl Pool {
 fn start(size: usize) -> Option<ThreadPool> {
     let (sender, started) = channel();
     let builder = ThreadPoolBuilder::new().num_threads(size).thread_name(|i| format!("gaussgeo-{i}"));
+    // Unoptimised, the inlined kernels take more than a thread's usual 2 MB.
+    const DEBUG_STACK_BYTES: usize = 16 << 20;
+    let builder = if cfg!(debug_assertions) { builder.stack_size(DEBUG_STACK_BYTES) } else { builder };
     let builder = builder.start_handler(move |_| {
         SEAT.set(None);
         let _ = sender.send(());
