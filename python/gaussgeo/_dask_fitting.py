@@ -96,9 +96,8 @@ def fit_mixture(
     if init is None:
         draws = max(_SAMPLE, _SAMPLED_FOR_EACH * count(k, "k")) / sum(summary[0][0] for summary in summaries)
         samples = compute(*(delayed(_sample)(part, draws, settings.seed) for part in parts))
-        init = fit_one(
-            part_of(*map(np.concatenate, zip(*samples, strict=True))), k, None, settings, (None, False)
-        ).mixture
+        kept, shares = map(np.concatenate, zip(*samples, strict=True))
+        init = fit_one(part_of(kept, shares), k, None, settings, (None, False)).mixture
     elif packed_init(init) and (len(init) != k or n_init != 1):
         raise ValueError(f"expected an init of k = {k} components and n_init = 1, not {len(init)} and {n_init}")
 

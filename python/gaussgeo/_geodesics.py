@@ -28,9 +28,6 @@ class Tangent(NamedTuple):
     mean: Floats
     covariance: Floats
 
-    # NumPy then leaves `array * tangent` to `__rmul__`.
-    __array_ufunc__ = None  # type: ignore[misc]
-
     def __add__(self, other: Any) -> "Tangent":
         # `sum` starts from 0.
         if isinstance(other, int) and other == 0:
@@ -47,10 +44,10 @@ class Tangent(NamedTuple):
         return Tangent(v.means * factors, v.covariances * factors[..., None])
 
     def __radd__(self, other: Any) -> "Tangent":
-        return self + other
+        return self.__add__(other)
 
     def __rmul__(self, factor: Any) -> "Tangent":
-        return self * factor
+        return self.__mul__(factor)
 
     def __truediv__(self, divisor: Any) -> "Tangent":
         return self * (1 / doubles(divisor, "the divisor of a Tangent"))
@@ -59,10 +56,10 @@ class Tangent(NamedTuple):
         return self * -1
 
     def __sub__(self, other: Any) -> "Tangent":
-        return -(-self + other)
+        return -self.__rsub__(other)
 
     def __rsub__(self, other: Any) -> "Tangent":
-        return -self + other
+        return (-self).__add__(other)
 
     def __repr__(self) -> str:
         try:
@@ -70,6 +67,10 @@ class Tangent(NamedTuple):
         except (TypeError, ValueError):
             return f"Tangent(mean={self.mean!r}, covariance={self.covariance!r})"
         return f"Tangent(shape={velocities.shape}, dim={velocities.dim})"
+
+
+# NumPy then leaves `array * tangent` to `__rmul__`.
+Tangent.__array_ufunc__ = None  # type: ignore[attr-defined]
 
 
 def _velocities(v: tuple[ArrayLike, ArrayLike]) -> Packed:

@@ -200,12 +200,7 @@ class Mixture(HoldsArrays):
         >>> gg.Mixture([2], gg.Gaussians([[0]], [[1]])).logpdf([[0], [100]]).round(2)
         array([-9.20000e-01, -5.00092e+03])
         """
-        x = doubles(x, "x")
-        if self.dim == 1 and x.shape[-1:] != (1,):
-            x = x[..., None]
-        if x.shape[-1:] != (self.dim,):
-            raise ValueError(f"expected x of shape (..., {self.dim}), not {x.shape}")
-        return _core.mixture_logpdf(self._packed, x, (workers, progress))
+        return _core.mixture_logpdf(self._packed, self._points(x), (workers, progress))
 
     def responsibilities(self, x: ArrayLike, *, workers: int | None = None) -> Floats:
         """The probability that each component drew each point of `x` (..., d), of shape (..., n).
@@ -219,6 +214,8 @@ class Mixture(HoldsArrays):
 
     def _points(self, x: ArrayLike) -> Floats:
         x = doubles(x, "x")
+        if self.dim == 1 and x.shape[-1:] != (1,):
+            x = x[..., None]
         if x.shape[-1:] != (self.dim,):
             raise ValueError(f"expected x of shape (..., {self.dim}), not {x.shape}")
         return x

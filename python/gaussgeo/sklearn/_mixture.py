@@ -106,14 +106,14 @@ class GaussianMixture(mixture.GaussianMixture):
     def fit(self, X: ArrayLike, y: object = None, sample_weight: ArrayLike | None = None) -> Self:
         """Runs EM."""
         self._validate_params()
-        X = validate_data(self, X, dtype=np.float64, ensure_min_samples=2)
-        weights, rng = weights_of(sample_weight, len(X)), check_random_state(self.random_state)
+        points = validate_data(self, X, dtype=np.float64, ensure_min_samples=2)
+        weights, rng = weights_of(sample_weight, len(points)), check_random_state(self.random_state)
         kind = "diagonal" if self.covariance_type == "diag" else self.covariance_type
         fits = []
-        for start in self._starts(X, weights, rng):
+        for start in self._starts(points, weights, rng):
             settings = settings_of(kind, 1, self.max_iter, self.tol, 0.0, rng)._replace(absolute_ridge=self.reg_covar)
             run = workers_of(self.n_jobs), bool(self.verbose)
-            fits.append(fit_one(part_of(X, weights), self.n_components, start, settings, run))
+            fits.append(fit_one(part_of(points, weights), self.n_components, start, settings, run))
         best = max(fits, key=lambda fitted: fitted.log_likelihood)
         set_parameters(self, best.mixture.weights, best.mixture.components)
         self.converged_, self.n_iter_, self.lower_bound_ = best.converged, best.iterations, best.log_likelihood

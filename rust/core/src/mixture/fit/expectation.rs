@@ -17,7 +17,7 @@ use crate::stage::{Lane, Layout, sum_in_order, triangle};
 use crate::{Error, Form, Result, Runtime, memory};
 
 /// A run is long enough to pay for adding up its lanes, and short enough to stay in the second-level cache.
-const LONGEST_RUN: usize = 512;
+const LONGEST_RUN: usize = 256;
 const SHORTEST_RUN: usize = 32;
 const SHARES_IN_A_RUN: usize = 1 << 15;
 /// Each task has sums of its own, so there are no more than this.
@@ -82,6 +82,27 @@ impl<'a> Expectation<'a> {
         require_finite(&values).map(|()| Sums { values, dim, form })
     }
 
+    /// Some rows as a [`Kernel`] reads them, unless none has any weight.
+    fn interleaved(&self, rows: Range<usize>, width: usize) -> Option<Pooled<f64>> {
+        let (points, d) = (&self.points, self.points.dim);
+        // Spare lanes and weightless points hold one that is harmless to compute on.
+        let stand_in = points.point(rows.clone().find(|&row| points.weight(row) > 0.0)?);
+        let mut blocks = Pooled::doubles(rows.len().next_multiple_of(width) * (d + 1));
+        for (block, first) in blocks.chunks_exact_mut(width * (d + 1)).zip(rows.clone().step_by(width)) {
+            let own = first..rows.end.min(first + width);
+            let (weights, coordinates) = block.split_at_mut(width);
+            weights.fill(0.0);
+            weights.iter_mut().zip(own.clone()).for_each(|(weight, row)| *weight = points.weight(row) / self.total);
+            for (axis, lanes) in coordinates.chunks_exact_mut(width).enumerate() {
+                lanes.iter_mut().zip(points.rows(own.clone()).chunks_exact(d)).for_each(|(x, point)| *x = point[axis]);
+            }
+            for lane in (0..width).filter(|&lane| weights[lane] == 0.0) {
+                coordinates[lane..].iter_mut().step_by(width).zip(stand_in).for_each(|(x, own)| *x = *own);
+            }
+        }
+        Some(blocks)
+    }
+
     /// Gives `work` a function that runs the kernel on some rows.
     fn with_kernel<T>(
         &self,
@@ -89,7 +110,7 @@ impl<'a> Expectation<'a> {
         wanted: Wanted,
         work: impl FnOnce(&(dyn Fn(Range<usize>, &mut [f64]) + Sync)) -> Result<T>,
     ) -> Result<T> {
-        let (d, points) = (mixture.dim(), &self.points);
+        let d = mixture.dim();
         let backend = Backend::new(d)?.in_lanes();
         let (diagonal, full);
         let (terms, kernel) = if mixture.components.form() == Form::Diagonal {
@@ -100,22 +121,9 @@ impl<'a> Expectation<'a> {
             (full.values(), backend.visit::<Compile<Term>>())
         };
         let pass = Pass { terms, negligible: self.negligible, wanted };
-        let width = backend.width;
         work(&|rows, out| {
             checkpoint();
-            // Spare lanes and weightless points hold one that is harmless to compute on.
-            let Some(stand_in) = rows.clone().find(|&row| points.weight(row) > 0.0) else { return };
-            let mut blocks = Pooled::doubles(rows.len().next_multiple_of(width) * (d + 1));
-            for (number, block) in blocks.chunks_exact_mut(width * (d + 1)).enumerate() {
-                for lane in 0..width {
-                    let row = rows.start + number * width + lane;
-                    let weight = if row < rows.end { points.weight(row) } else { 0.0 };
-                    block[lane] = weight / self.total;
-                    for (axis, &x) in points.point(if weight > 0.0 { row } else { stand_in }).iter().enumerate() {
-                        block[(axis + 1) * width + lane] = x;
-                    }
-                }
-            }
+            let Some(blocks) = self.interleaved(rows, backend.width) else { return };
             kernel(d, &blocks, pass, out);
         })
     }
@@ -151,9 +159,6 @@ fn require_finite(values: &[f64]) -> Result<()> {
 }
 
 fn run_len(mixture: &Mixture) -> usize {
-    if let Ok(x) = std::env::var("RUN") {
-        return x.parse().unwrap();
-    }
     (SHARES_IN_A_RUN / mixture.len()).next_power_of_two().clamp(SHORTEST_RUN, LONGEST_RUN)
 }
 

@@ -1,5 +1,7 @@
 //! The points that a mixture is fitted to.
 
+use std::ops::Range;
+
 use crate::error::require;
 use crate::mixture::model::Mixture;
 use crate::{Error, Gaussians, Result, Runtime, memory};
@@ -39,6 +41,11 @@ impl<'a> Points<'a> {
     #[inline]
     pub(crate) fn point(&self, index: usize) -> &'a [f64] {
         &self.coordinates[index * self.dim..][..self.dim]
+    }
+
+    #[inline]
+    pub(super) fn rows(&self, rows: Range<usize>) -> &'a [f64] {
+        &self.coordinates[rows.start * self.dim..rows.end * self.dim]
     }
 
     #[inline]

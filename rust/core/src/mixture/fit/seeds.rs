@@ -18,7 +18,7 @@ const SAMPLED_FOR_EACH: usize = 64;
 const SHARP: f64 = 1e-8;
 /// k-means ends after so many passes, or when one gains less than this share of the cost. EM does the rest.
 const MOST_PASSES: usize = 20;
-const LEAST_GAIN: f64 = 0.005;
+const LEAST_GAIN: f64 = 0.01;
 
 pub(super) fn seeded(
     em: &Em,
