@@ -48,7 +48,7 @@ def real(data):
             (gg.sklearn.TangentSpace(), tangentspace.TangentSpace()),
             (gg.sklearn.NearestCentroid(), classification.MDM()),
         ]
-        gaps = (np.abs(ours.fit_transform(p, y) - theirs.fit_transform(p, y)).max() for ours, theirs in pairs)
+        gaps = [np.abs(ours.fit_transform(p, y) - theirs.fit_transform(p, y)).max() for ours, theirs in pairs]
         pairs[0] = [make_pipeline(space, LogisticRegression(max_iter=1000)) for space in pairs[0]]
         scores = (" and ".join(f"{cross_val_score(model, p, y).mean():.4f}" for model in pair) for pair in pairs)
         return [f"`{name}`", *(f"{gap:.0e}" for gap in gaps), *scores]

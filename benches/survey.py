@@ -46,6 +46,8 @@ def ratio(name, inputs):
 
 
 def ratios(data):
+    # numba compiles at the first call.
+    CALLS["reduce"][2](Inputs(3, 1))
     cases = {f"One, d = {d}": Inputs(d, 1) for d in LARGE} | {f"Many, {d}": Inputs(d, n) for d, n in LARGE.items()}
     if data:
         cases |= {f"Real, {inputs.d}": inputs for inputs in (Inputs(d, n, data) for d, n in LARGE.items())}

@@ -82,6 +82,11 @@ def sample_covariances(samples):
     return offsets.mT @ offsets / samples.shape[1]
 
 
+def checked(matrices):
+    """The work of the test of validity, which needs the inverse too."""
+    return inv(cholesky(matrices))
+
+
 def unpacked(x):
     rows, columns = np.triu_indices(x.d)
     matrices = np.empty((x.n, x.d, x.d))
@@ -94,7 +99,7 @@ def mapped(x, matrix):
 
 
 def unembedded(cone):
-    cholesky(cone)
+    checked(cone)
     means = cone[:, :-1, -1] / cone[:, -1:, -1]
     return means, cone[:, :-1, :-1] - means[:, :, None] * cone[:, None, -1, :-1]
 
@@ -143,7 +148,7 @@ CALLS = {
     ),
     "from_packed": (lambda x, w: gg.Gaussians.from_packed(0, x.packed, "upper"), "NumPy", unpacked),
     "to_packed": (lambda x, w: x.a.to_packed("upper"), "NumPy", lambda x: x.p[:, *np.triu_indices(x.d)]),
-    "is_valid": (lambda x, w: x.a.is_valid(workers=w), "NumPy's Cholesky", lambda x: cholesky(x.p)),
+    "is_valid": (lambda x, w: x.a.is_valid(workers=w), "NumPy", lambda x: checked(x.p)),
     "regularized": (lambda x, w: x.a.regularized(workers=w), "NumPy's `eigvalsh`", lambda x: np.linalg.eigvalsh(x.p)),
     "transformed": (lambda x, w: x.a.transformed(x.matrix, workers=w), "NumPy", lambda x: mapped(x, x.matrix)),
     "whitened": (lambda x, w: x.a.whitened(x.b[0], workers=w), "pyRiemann", lambda x: mapped(x, base.invsqrtm(x.q[0]))),
@@ -157,7 +162,7 @@ CALLS = {
         "NumPy",
         lambda x: [*map(np.concatenate, zip(arrays(x.a), arrays(x.b), strict=True))],
     ),
-    "embed": (lambda x, w: gg.embed(x.a), "NumPy", lambda x: (cholesky(x.p), plain.embed(*arrays(x.a)))),
+    "embed": (lambda x, w: gg.embed(x.a), "NumPy", lambda x: (checked(x.p), plain.embed(*arrays(x.a)))),
     "unembed": (lambda x, w: gg.unembed(x.cone), "NumPy", lambda x: unembedded(x.cone)),
     "distance": (
         lambda x, w: gg.distance(x.a, x.b, workers=w),
@@ -233,7 +238,7 @@ CALLS = {
         "pyRiemann",
         lambda x: mean.mean_wasserstein(x.p),
     ),
-    "centroid, kl": (lambda x, w: gg.centroid(x.a, "kl", workers=w), "NumPy", lambda x: (cholesky(x.p), moments(x))),
+    "centroid, kl": (lambda x, w: gg.centroid(x.a, "kl", workers=w), "NumPy", lambda x: (checked(x.p), moments(x))),
     "median": (
         lambda x, w: gg.median((0, x.p), "calvo_oller", workers=w),
         "pyRiemann",

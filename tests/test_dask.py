@@ -66,7 +66,7 @@ def test_sizes_count_the_arrays_that_are_held():
         (gg.kcenter(g, 2, "hilbert"), 2),
         (mixture, 4),
         (mixture.merge_tree(), 7),
-        (mixture.simplify(2, "kcenter"), 2),
+        (mixture.simplify(2, "kcenter"), 6),
         (gg.quantize([mixture], 2, "kcenter"), 1),
     ]
     for value, doubles in doubles_for_each:

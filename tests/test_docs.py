@@ -49,3 +49,13 @@ def test_code_blocks_run(page, tmp_path, monkeypatch):
 def test_links_lead_somewhere(page):
     targets = re.findall(r"\]\((?!https?:)([\w./-]+\.\w+)[)#]", page.read_text(encoding="utf-8"))
     assert [target for target in targets if not (page.parent / target).exists()] == []
+
+
+@pytest.mark.parametrize("name", ["", ".spd", ".sklearn", ".splats", ".plot", ".dask"])
+def test_the_reference_lists_every_public_name(name):
+    section = (ROOT / "docs/reference.md").read_text(encoding="utf-8").split(f"## `gaussgeo{name}`\n")[1].split("##")[0]
+    names = set(importlib.import_module(f"gaussgeo{name}").__all__) - {"spd"}
+    if not name:
+        classes = gg.Gaussians, gg.Mixture, gg.NeighborIndex, gg.MergeTree, gg.Simplified
+        names |= {member for kind in classes for member in vars(kind) if not member.startswith("_")}
+    assert names - set(re.findall(r"\w+", " ".join(re.findall(r"`(.*?)`", section)))) == set()

@@ -185,4 +185,4 @@ def test_a_finite_variance_out_of_range_is_called_that(g, amount):
 
 def test_a_sum_of_no_weight_has_no_sign():
     with pytest.raises(ValueError, match=r"not 0$"):
-        gg.Mixture([-0.0], ([0], [[1]]))
+        gg.centroid(([[0]], [[1]]), weights=[-0.0])

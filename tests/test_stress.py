@@ -25,7 +25,7 @@ CALLS = {
     "Gaussians.to_scale_rotation": lambda x: x.pick([x.splats, x.spatial_gaussians])().to_scale_rotation(),
     "Gaussians.transformed": lambda x: x.gaussians().transformed(x.array(x.k(), x.d), x.number(0, 1e9)),
     "Gaussians.marginal": lambda x: x.gaussians().marginal(slice(None, None, -2)).is_valid(),
-    "Gaussians.whitened": lambda x: x.gaussians().whitened(x.gaussians()[0]),
+    "Gaussians.whitened": lambda x: x.gaussians().whitened(x.gaussians()),
     "Gaussians.from_packed": lambda x: gg.Gaussians.from_packed(
         0, x.gaussians().to_packed("lower"), "lower"
     ).is_valid(),
@@ -64,7 +64,7 @@ CALLS = {
     ),
     "centroid": lambda x: gg.centroid(x.gaussians(), x.pick(CENTROID_METRICS), weights=x.weights()),
     "centroid.many": lambda x: gg.centroid(
-        x.gaussians()[np.arange(34).reshape(17, 2) // 3 % x.n], x.pick(CENTROID_METRICS), axis=1
+        gg.concatenate([x.gaussians()] * 18), x.pick(CENTROID_METRICS), groups=np.arange(18 * x.n) // 2 % 17
     ),
     "median": lambda x: gg.median(x.gaussians(), x.pick(CENTROID_METRICS), weights=x.weights()),
     "median.singular": lambda x: gg.median(x.singular_gaussians(), "wasserstein", weights=x.weights()),
@@ -89,7 +89,12 @@ CALLS = {
     "Mixture.simplify.optimize": lambda x: x.mixture().simplify(x.k(), "optimize", rng=0),
     "Mixture.responsibilities": lambda x: x.mixture().responsibilities(x.array(3, x.d, unit=x.unit)),
     "fit_mixture": lambda x: gg.fit_mixture(
-        x.array(x.n, x.d, unit=x.unit), x.k(), x.weights(), x.pick(COVARIANCES), max_iter=1000, rng=0
+        x.array(x.n, x.d, unit=x.unit),
+        x.k(),
+        x.pick([None, np.arange(x.n) + 1]),
+        x.pick(COVARIANCES),
+        max_iter=1000,
+        rng=0,
     ),
     "fit_mixtures": lambda x: gg.fit_mixtures(x.array(2, x.n, x.d, unit=x.unit), x.k(), max_iter=1000, rng=0),
     "Mixture.simplify.singular": lambda x: x.singular_mixture().simplify(

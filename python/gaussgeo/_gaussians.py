@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from . import _core
-from ._arrays import Floats, HoldsArrays, common_shape, doubles, indices, rounded, square_matrices
+from ._arrays import Floats, HoldsArrays, common_shape, doubles, rounded, square_matrices
 from ._samples import Samples, groups_of
 
 # Means, matrices, the form of the matrices, and the type that they came in.
@@ -345,7 +345,6 @@ class Gaussians(HoldsArrays):
             shift = np.full(matrix.shape[-2], shift)
         if shift.shape[-1] != matrix.shape[-2]:
             raise ValueError(f"expected a shift of shape (..., {matrix.shape[-2]}), not {shift.shape}")
-        common_shape(gaussians=self._shape, matrix=matrix.shape[:-2], shift=shift.shape[:-1])
         return self._of(*_core.transformed(self._packed, matrix, shift, (workers, False)))
 
     def marginal(self, coordinates: ArrayLike, *, workers: int | None = None) -> Self:
@@ -356,10 +355,9 @@ class Gaussians(HoldsArrays):
         >>> gg.Gaussians.from_diagonal([1, 2, 3], [4, 5, 6]).marginal([-1, 0]).variances
         array([6., 4.])
         """
-        is_index = isinstance(coordinates, slice) or np.asarray(coordinates).dtype == bool
-        index: Any = coordinates if is_index else indices(coordinates, "coordinates")
+        index: Any = list(coordinates) if isinstance(coordinates, tuple) else coordinates
         try:
-            chosen = np.arange(self.dim)[np.asarray(index) if isinstance(index, tuple) else index]
+            chosen = np.arange(self.dim)[index]
         except IndexError as error:
             raise ValueError(f"expected coordinates of Gaussians of dimension {self.dim}: {error}") from None
         return self._of(*_core.marginal(self._packed, chosen.ravel().tolist(), (workers, False)))

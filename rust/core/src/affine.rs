@@ -3,11 +3,12 @@
 use crate::convert::{Polar, polar};
 use crate::error::require;
 use crate::gaussians::Argument;
-use crate::linalg::multiply_rows;
+use crate::linalg::{all_finite, multiply_matrices, multiply_rows};
 use crate::moments::{Moments, Scatter};
 use crate::prepared::diagnose::{report, surface_defect};
 use crate::prepared::{Needs, Preparer};
 use crate::runtime::{for_each, ranges, task_len};
+use crate::simd::Pooled;
 use crate::{AffineMaps, Defect, Error, Form, Gaussians, Result, Runtime, memory};
 
 /// x → A(x − origin) + shift, where an empty origin or shift is zero.
@@ -130,7 +131,7 @@ fn images<'a>(
             multiply_rows(mean, &offset, matrix, d);
             mean.iter_mut().zip(shift).for_each(|(x, shift)| *x += shift);
         }
-        if means.iter().all(|x| x.is_finite()) { Ok(()) } else { Err(refusal()) }
+        if all_finite(means) { Ok(()) } else { Err(refusal()) }
     })?;
 
     // A wide root is cut into square pieces, whose covariances add up to its own.
@@ -140,16 +141,15 @@ fn images<'a>(
     let mut matrices = memory::zeros::<f64>(count.saturating_mul(pieces * k * k));
     let step = task_len((20 + k * d * (k + d) / 4) as f64);
     for_each(ranges(count, step).zip(matrices.chunks_mut(step * pieces * k * k)), |(task, matrices)| {
-        let mut half = memory::zeros::<f64>(k * d);
-        let mut transposed = memory::zeros::<f64>(if is_factor { d * d } else { 0 });
+        let [mut half, mut transposed] = [k * d; 2].map(Pooled::doubles);
         let mut readable = true;
+        let first = task.start;
         for (position, image) in task.zip(matrices.chunks_mut(pieces * k * k)) {
             let index = shapes.paired(position);
             let (a, own) = (map(position).matrix, shapes.matrix(index));
             readable &= has_its_pattern(own, shapes.form(), d) || !is_unreadable(&index);
             if is_factor {
-                transpose(&mut transposed, own, d);
-                multiply_rows(&mut half, a, &transposed, d);
+                multiply_matrices(&mut half, a, own, d);
                 for (i, row) in half.chunks(d).enumerate() {
                     for (piece, part) in row.chunks(k).enumerate() {
                         image[(piece * k + i) * k..][..part.len()].copy_from_slice(part);
@@ -160,15 +160,18 @@ fn images<'a>(
             if shapes.form() == Form::Diagonal {
                 half.iter_mut().zip(a).zip(own.iter().cycle()).for_each(|((x, a), variance)| *x = a * variance);
             } else {
-                multiply_rows(&mut half, a, own, d);
+                multiply_matrices(&mut half, a, own, d);
             }
-            multiply_rows(image, &half, a, d);
-            for (i, j) in (0..k).flat_map(|i| (0..i).map(move |j| (i, j))) {
-                let entry = 0.5 * (image[i * k + j] + image[j * k + i]);
-                (image[i * k + j], image[j * k + i]) = (entry, entry);
+            if position == first || !share_a_matrix {
+                transpose(&mut transposed, a, k);
+            }
+            multiply_matrices(image, &half, &transposed, d);
+            for i in 1..k {
+                let (above, row) = image.split_at_mut(i * k);
+                above.chunks_exact_mut(k).zip(row.iter()).for_each(|(other, &entry)| other[i] = entry);
             }
         }
-        if readable && matrices.iter().all(|x| x.is_finite()) { Ok(()) } else { Err(refusal()) }
+        if readable && all_finite(matrices) { Ok(()) } else { Err(refusal()) }
     })?;
     if pieces == 1 || count == 0 {
         return Gaussians::with_form(if is_factor { Form::Root } else { Form::Covariance }, k, means, matrices);
@@ -181,12 +184,18 @@ fn images<'a>(
 
 /// Whether a matrix is exactly as symmetric or triangular as its form says.
 fn has_its_pattern(matrix: &[f64], form: Form, d: usize) -> bool {
-    let mirrored = |i: usize, j: usize| if form == Form::Cholesky { 0.0 } else { matrix[i * d + j] };
-    matches!(form, Form::Root | Form::Diagonal) || (0..d).all(|i| (0..i).all(|j| matrix[j * d + i] == mirrored(i, j)))
+    let mut rows = matrix.chunks_exact(d).enumerate();
+    match form {
+        Form::Root | Form::Diagonal => true,
+        Form::Cholesky => rows.all(|(i, row)| row[i + 1..].iter().all(|&entry| entry == 0.0)),
+        Form::Covariance | Form::Precision => {
+            rows.all(|(i, row)| row[..i].iter().zip(matrix.chunks_exact(d)).all(|(&entry, other)| entry == other[i]))
+        }
+    }
 }
 
-fn transpose(out: &mut [f64], matrix: &[f64], d: usize) {
-    for (i, row) in out.chunks_exact_mut(d).enumerate() {
-        row.iter_mut().zip(matrix.chunks_exact(d)).for_each(|(entry, own)| *entry = own[i]);
+fn transpose(out: &mut [f64], matrix: &[f64], rows: usize) {
+    for (j, row) in out.chunks_exact_mut(rows).enumerate() {
+        row.iter_mut().zip(matrix.chunks_exact(matrix.len() / rows)).for_each(|(entry, own)| *entry = own[j]);
     }
 }

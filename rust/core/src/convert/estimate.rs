@@ -3,10 +3,11 @@
 use super::noise::drowned;
 use crate::error::require;
 use crate::gaussians::{Form, Gaussians, Rounding};
-use crate::linalg::multiply_rows;
+use crate::linalg::{all_finite, gram_of_columns};
 use crate::options::options;
 use crate::prepared::{Needs, Preparer};
 use crate::runtime::{checkpoint, for_each, task_len};
+use crate::simd::Pooled;
 use crate::{Error, Result, Runtime, memory};
 
 /// How far to pull a sample covariance S towards the identity times tr(S)/d.
@@ -68,7 +69,9 @@ impl SampleOptions<'_> {
             let step = task_len(100.0 + (values * (2 + dim / 8)) as f64 / groups.len().max(1) as f64);
             for_each(fitted.chunks_mut(step).enumerate(), |(task, (means, covariances))| {
                 let slots = means.chunks_mut(dim).zip(covariances.chunks_mut(dim * dim));
-                let mut scratch = Scratch { centred: memory::zeros(CHUNK * dim), scatter: memory::zeros(dim * dim) };
+                let longest = groups[task * step..].iter().take(step).map(|group| group.len()).max().unwrap_or(0);
+                let mut scratch =
+                    Scratch { centred: Pooled::doubles(longest.min(CHUNK * dim)), scatter: Pooled::doubles(dim * dim) };
                 for (index, (mean, covariance)) in (task * step..).zip(slots) {
                     self.fit_group(index, groups[index], mean, covariance, &mut scratch)?;
                 }
@@ -111,7 +114,7 @@ impl SampleOptions<'_> {
         let correction = count / (count - self.ddof);
         covariance.iter_mut().for_each(|entry| *entry *= correction);
         shrink(covariance, dim, count, self.shrinkage);
-        if covariance.iter().all(|entry| entry.is_finite()) {
+        if all_finite(covariance) {
             return Ok(());
         }
         let is_read = |k: usize| weights.is_none_or(|weights| weights[k] > 0.0);
@@ -136,8 +139,8 @@ fn heaviest(weights: &[f64], len: usize, group: usize) -> Result<usize> {
 }
 
 struct Scratch {
-    centred: Vec<f64>,
-    scatter: Vec<f64>,
+    centred: Pooled<f64>,
+    scatter: Pooled<f64>,
 }
 
 /// Writes the weighted mean and covariance over zeros, and returns the effective number of samples, (Σw)²/Σw².
@@ -157,23 +160,26 @@ fn moments(
     for (k, sample) in samples.chunks(dim).enumerate() {
         let weight = weight(k);
         if weight > 0.0 {
-            (0..dim).for_each(|i| mean[i] += weight * (sample[i] - origin[i]));
+            mean.iter_mut().zip(sample).zip(origin).for_each(|((sum, x), origin)| *sum += weight * (x - origin));
             total += weight;
             total_of_squares += weight * weight;
         }
     }
     mean.iter_mut().for_each(|sum| *sum /= total);
     for (number, chunk) in samples.chunks(CHUNK * dim).enumerate() {
-        checkpoint();
-        let len = chunk.len() / dim;
+        if number > 0 {
+            checkpoint();
+        }
         let centred = &mut scratch.centred[..chunk.len()];
-        for (k, sample) in chunk.chunks(dim).enumerate() {
+        for (k, (own, sample)) in centred.chunks_exact_mut(dim).zip(chunk.chunks_exact(dim)).enumerate() {
             let root = weight(number * CHUNK + k).sqrt();
             let sample = if root > 0.0 { sample } else { origin };
-            (0..dim).for_each(|i| centred[i * len + k] = root * (sample[i] - origin[i] - mean[i]));
+            for (((own, x), origin), mean) in own.iter_mut().zip(sample).zip(origin).zip(mean.iter()) {
+                *own = root * (x - origin - mean);
+            }
         }
-        multiply_rows(&mut scratch.scatter, centred, centred, len);
-        covariance.iter_mut().zip(&scratch.scatter).for_each(|(sum, part)| *sum += part / total);
+        gram_of_columns(&mut scratch.scatter, centred, dim);
+        covariance.iter_mut().zip(scratch.scatter.iter()).for_each(|(sum, part)| *sum += part / total);
     }
     (0..dim).for_each(|i| mean[i] += origin[i]);
     total * (total / total_of_squares)

@@ -51,18 +51,17 @@ impl Gaussians<'_> {
         let rounding = batches[0].rounding();
         let alike = batches.iter().all(|batch| (batch.form(), batch.rounding()) == (form, rounding));
         runtime.run(|| {
-            let mut all = Gaussians::zeros(form, batches[0].dim(), batches.iter().map(|batch| batch.len()).sum());
-            let mut slots = all.items_mut();
+            let (d, len) =
+                (batches[0].dim(), batches.iter().fold(0, |len: usize, batch| len.saturating_add(batch.len())));
+            let (mut means, mut matrices) = (Vec::new(), Vec::new());
+            memory::reserve(&mut means, len.saturating_mul(d));
+            memory::reserve(&mut matrices, len.saturating_mul(form.matrix_len(d)));
             for batch in batches {
-                batch.require_dim(batches[0].dim())?;
+                batch.require_dim(d)?;
                 let batch = if alike { batch.borrowed() } else { without_rounding(batch)? };
-                let batch = batch.converted(form, "gaussians")?;
-                for (i, (mean, matrix)) in (0..batch.len()).zip(&mut slots) {
-                    mean.copy_from_slice(batch.mean(i));
-                    matrix.copy_from_slice(batch.matrix(i));
-                }
+                batch.converted(form, "gaussians")?.append_to(&mut means, &mut matrices);
             }
-            drop(slots);
+            let all = Gaussians::broadcast(form, d, (means, &[len]), (matrices, &[len]), &[len])?;
             Ok(all.with_rounding(if alike { rounding } else { Rounding::Double }))
         })
     }

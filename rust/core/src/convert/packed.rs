@@ -63,15 +63,15 @@ impl<'a> Gaussians<'a> {
     pub fn to_packed(&self, order: PackedOrder, runtime: &Runtime) -> Result<Vec<f64>> {
         runtime.run(|| {
             let (full, d) = (self.converted(Form::Covariance, "gaussians")?, self.dim());
-            let places = order.places(d);
+            let places = memory::collect(order.places(d).into_iter().map(|(i, j)| (i * d + j, j * d + i)));
             let mut values = memory::zeros::<f64>(self.len().saturating_mul(triangle(d)));
             let mut asymmetric = Vec::new();
             for (index, values) in values.chunks_mut(places.len()).enumerate() {
                 let matrix = full.matrix(index);
                 let mut exact = true;
-                for (&(i, j), value) in places.iter().zip(values) {
-                    *value = matrix[i * d + j].midpoint(matrix[j * d + i]);
-                    exact &= *value == matrix[i * d + j];
+                for (&(place, mirrored), value) in places.iter().zip(values) {
+                    *value = matrix[place];
+                    exact &= *value == matrix[mirrored];
                 }
                 if !exact && surface_defect(&full, index) == Some(Defect::Asymmetric) {
                     memory::reserve(&mut asymmetric, 1);

@@ -255,6 +255,18 @@ impl<'a> Gaussians<'a> {
         Gaussians { len: indices.len(), means, mean_broadcast, matrix_broadcast, ..self.borrowed() }
     }
 
+    /// Writes every Gaussian out, a shared mean or matrix once for each.
+    pub(crate) fn append_to(&self, means: &mut Vec<f64>, matrices: &mut Vec<f64>) {
+        match self.mean_broadcast {
+            Broadcast::Each => means.extend_from_slice(&self.means),
+            _ => (0..self.len).for_each(|index| means.extend_from_slice(self.mean(index))),
+        }
+        match self.matrix_broadcast {
+            Broadcast::Each => matrices.extend_from_slice(&self.matrices),
+            _ => (0..self.len).for_each(|index| matrices.extend_from_slice(self.matrix(index))),
+        }
+    }
+
     /// Whether two Gaussians of the batch are written alike.
     pub(crate) fn same(&self, i: usize, j: usize) -> bool {
         self.mean(i) == self.mean(j) && self.matrix(i) == self.matrix(j)
