@@ -138,6 +138,58 @@ def test_the_potato_scores_against_what_is_left(plain):
     assert_array_equal(Potato().fit(x[[0, 0, 0]]).predict(x[:2]), [1, -1])
 
 
+@pytest.mark.parametrize("plain", [False, True])
+@pytest.mark.parametrize("fault", [-1, 0, np.nan])
+def test_an_invalid_sample_is_named_by_its_place_in_x(plain, fault):
+    p = P * np.where(np.arange(40) == 17, fault, 1)[:, None, None]
+    clean, bad = (P, p) if plain else (gg.Gaussians(0, P), gg.Gaussians(0, p))
+    for call in [
+        lambda: Potato().fit(bad, sample_weight=np.arange(40) >= 5),
+        lambda: Recenter().fit(clean).transform(bad),
+        lambda: Recenter().fit(clean, groups=Y).transform(bad, Y),
+        lambda: Recenter().fit(clean, groups=Y).transform(bad, Y + 2),
+        lambda: KMeans(2).fit(bad, sample_weight=np.arange(40) != 17),
+    ]:
+        with pytest.raises(gg.InvalidGaussianError, match=r"\[17\].*1 of 40"):
+            call()
+    ignoring = Potato().fit(bad, sample_weight=np.arange(40) != 17)
+    assert_allclose(ignoring.mean_, Potato().fit(clean[np.arange(40) != 17]).mean_)
+
+
+def test_recentring_judges_samples_by_their_type_and_the_metric():
+    thin = [[[1, 1, 0], [1, 1 + 2e-7, 0], [0, 0, 1]]]
+    Recenter().fit(P).transform(thin)
+    with pytest.raises(gg.InvalidGaussianError):
+        Recenter().fit(P).transform(np.float32(thin))
+    assert not Recenter("wasserstein").fit((0, P)).transform((0, 0 * P)).covariances.any()
+
+
+def test_bad_labels_are_named():
+    with pytest.raises(ValueError, match="group 'b' has none"):
+        Recenter().fit(P, sample_weight=1 - Y, groups=np.array(["a", "b"])[Y])
+    with pytest.raises(TypeError, match="missing"):
+        Recenter().fit(P, groups=np.where(Y, "a", None))
+    masked = np.ma.masked_equal(Y, 1)
+    with pytest.raises(ValueError, match="masked"):
+        Recenter().fit(P, groups=Y).transform(P, masked)
+    with pytest.raises(ValueError, match="masked"):
+        NearestCentroid().fit(P, masked)
+
+
+@pytest.mark.parametrize("kind", [KMeans, NearestCentroid, Potato, Recenter, TangentSpace])
+@pytest.mark.parametrize("metric", ["thompson", "kl"])
+def test_a_metric_without_a_mean_of_matrices_is_named(kind, metric):
+    with pytest.raises(ValueError, match=f"riemann or log_euclidean for an array, not '{metric}'"):
+        kind(metric=metric).fit(P, Y)
+
+
+@pytest.mark.parametrize("kind", [KMedoids, KNeighborsClassifier])
+@pytest.mark.parametrize("metric", SPD)
+def test_matrices_of_another_size_are_named(kind, metric):
+    with pytest.raises(ValueError, match=r"\(n, 3, 3\), as in fit, not \(1, 5, 5\)"):
+        kind(metric=metric).fit(P, Y).predict([np.eye(5)])
+
+
 class OnTables:
     """Reads each row of a table as a diagonal matrix, so that scikit-learn's checks reach the estimator."""
 

@@ -160,3 +160,37 @@ def test_the_estimator_starts_as_it_is_told():
         assert_allclose(ours.fit(points).means_, theirs.fit(points).means_, atol=1e-8)
     warm = gg.sklearn.GaussianMixture(3, warm_start=True, max_iter=2, tol=0, random_state=0).fit(points).fit(points)
     assert_allclose(warm.means_, gg.sklearn.GaussianMixture(3, max_iter=4, tol=0, random_state=0).fit(points).means_)
+
+
+@pytest.mark.parametrize("covariance", ["full", "tied"])
+def test_the_estimator_predicts_with_thin_components(covariance):
+    points = drawn(600, 2)
+    flat = np.c_[points, points.sum(axis=1)] * 1e4
+    model = gg.sklearn.GaussianMixture(3, covariance, random_state=0, warm_start=True).fit(flat).fit(flat)
+    assert_allclose(model.score(flat), model.lower_bound_, rtol=1e-6)
+    assert_array_equal(model.predict(flat), model.predict_proba(flat).argmax(axis=1))
+
+
+@pytest.mark.parametrize("covariance", ["full", "tied", "diag", "spherical"])
+def test_the_estimator_predicts_from_attributes_that_are_set(covariance):
+    points = drawn(200, 3)
+    theirs = GaussianMixture(3, covariance_type=covariance, random_state=0).fit(points)
+    if covariance in ("full", "tied"):
+        theirs.precisions_cholesky_ = np.linalg.cholesky(theirs.precisions_)
+    ours = gg.sklearn.GaussianMixture(3, covariance)
+    ours.weights_, ours.means_, ours.precisions_cholesky_ = theirs.weights_, theirs.means_, theirs.precisions_cholesky_
+    assert_allclose(ours.score_samples(points), theirs.score_samples(points))
+
+
+@pytest.mark.parametrize("init_params", ["kmeans", "random_from_data"])
+def test_the_estimator_names_a_row_of_nan_unless_it_has_no_weight(init_params):
+    points, mask = drawn(200, 2), np.arange(200) != 17
+    holed = np.where(mask[:, None], points, np.nan)
+    model = gg.sklearn.GaussianMixture(3, init_params=init_params, random_state=0)
+    expected = model.fit(points, sample_weight=mask).score(points[mask])
+    assert_allclose(model.fit(holed, sample_weight=mask).score(holed, sample_weight=mask), expected)
+    for call in model.fit, model.predict, model.predict_proba, model.score, model.score_samples:
+        with pytest.raises(ValueError, match="row 17 holds NaN"):
+            call(holed)
+        with pytest.raises(ValueError, match="masked"):
+            call(np.ma.masked_invalid(holed))

@@ -29,8 +29,9 @@ def test_groups_of_any_size_and_any_spread(metric, rng):
     assert_same(gg.centroid(g, metric, groups=groups, workers=1), gg.centroid(g, metric, groups=groups, workers=2))
 
 
-@every_metric
-@pytest.mark.parametrize("average", [gg.centroid, gg.median])
+@pytest.mark.parametrize(
+    ("average", "metric"), [(gg.centroid, m) for m in CENTROID_METRICS] + [(gg.median, m) for m in SQUARED]
+)
 @pytest.mark.parametrize("make", [gg.Gaussians, gg.Gaussians.from_precision])
 def test_a_mask_hides_invalid_members(metric, average, make, rng):
     g, mask = random_gaussians((20, 6), 3), rng.uniform(size=(20, 6)) < 0.6
@@ -70,6 +71,9 @@ def test_diagonal_and_singular_groups_under_transport(rng):
         ({"groups": [0, 1]}, "groups"),
         ({"axis": 1, "weights": [1, 1]}, "weights"),
         ({"axis": 1, "weights": [[1, 1, 1], [0, 0, 0]]}, "group 1 has none"),
+        ({"groups": [[10] * 3, [20] * 3], "weights": [[1, 1, 1], [0, 0, 0]]}, "group 20 has none"),
+        ({"groups": np.ma.masked_equal([[0, 0, 0], [1, 1, 2]], 2)}, "groups without masked"),
+        ({"groups": [[0, 0, 0], [1, 1, np.nan]]}, "missing"),
     ],
 )
 def test_bad_groupings_are_named(options, message):
@@ -101,6 +105,11 @@ def test_the_median_on_a_line_is_the_middle_member(metric, d):
     g = gg.Gaussians(0, np.array([1, 2, 3, 50, 1e8])[:, None, None] * random_gaussians((), d).covariances)
     assert_same(gg.median(g, metric), g[2], 1e-12)
     assert_same(gg.median(g, metric, [1, 1, 1, 1, 4.1]), g[4], 1e-12)
+
+
+def test_there_is_no_median_under_kl():
+    with pytest.raises(ValueError, match="least at the centroid"):
+        gg.median(random_gaussians(3, 2), "kl")
 
 
 def test_the_diagonal_median_is_the_full_one(rng):

@@ -6,7 +6,7 @@ import gaussgeo as gg
 import numpy as np
 import pytest
 from draws import Hostile, Valid
-from support import CENTROID_METRICS, CLUSTERINGS, COVARIANCES, CURVES, METRICS, SYMMETRIC
+from support import CENTROID_METRICS, CLUSTERINGS, COVARIANCES, CURVES, MEDIAN_METRICS, METRICS, SYMMETRIC
 
 DOCUMENTED = (ValueError, TypeError, gg.ConvergenceError)
 DRAWS = 150
@@ -66,7 +66,7 @@ CALLS = {
     "centroid.many": lambda x: gg.centroid(
         gg.concatenate([x.gaussians()] * 18), x.pick(CENTROID_METRICS), groups=np.arange(18 * x.n) // 2 % 17
     ),
-    "median": lambda x: gg.median(x.gaussians(), x.pick(CENTROID_METRICS), weights=x.weights()),
+    "median": lambda x: gg.median(x.gaussians(), x.pick(MEDIAN_METRICS), weights=x.weights()),
     "median.singular": lambda x: gg.median(x.singular_gaussians(), "wasserstein", weights=x.weights()),
     "centroid.singular": lambda x: gg.centroid(x.singular_gaussians(), "wasserstein", weights=x.weights()),
     "enclosing_ball": lambda x: gg.enclosing_ball(

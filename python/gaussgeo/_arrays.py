@@ -45,6 +45,13 @@ def _has_masked(value: object) -> bool:
     return bool(np.ma.is_masked(value))
 
 
+def unmasked(value: ArrayLike, name: str) -> ArrayLike:
+    """The same value, unless `numpy.asarray` would drop a mask that hides part of it."""
+    if _has_masked(value):
+        raise ValueError(f"expected {name} without masked values; drop or fill them")
+    return value
+
+
 def doubles(value: ArrayLike, name: str) -> Floats:
     """The same array if it is aligned float64 in C order, and otherwise such a copy."""
     return rounded(value, name)[0]
@@ -54,8 +61,7 @@ def rounded(value: ArrayLike, name: str) -> Rounded:
     """As `doubles`, with the type whose rounding the values have."""
     if type(value) is np.ndarray and value.dtype is _DOUBLE and (flags := value.flags).c_contiguous and flags.aligned:
         return value, "float64"
-    if _has_masked(value):
-        raise ValueError(f"expected {name} without masked values; drop or fill them")
+    unmasked(value, name)
     try:
         array = np.asarray(value)
     except ValueError as error:

@@ -1,16 +1,17 @@
 """Centroids and medians, of a batch or of many groups within it."""
 
 import math
-from typing import Literal, TypeAlias
+from typing import Any, Literal, TypeAlias, get_args
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from . import _core
-from ._arrays import Floats, doubles
+from ._arrays import Floats, Indices, doubles, unmasked
 from ._gaussians import Gaussians, GaussiansLike, as_gaussians
 
 CentroidMetric: TypeAlias = Literal["fisher_rao", "calvo_oller", "kl", "wasserstein"]
+MedianMetric: TypeAlias = Literal["fisher_rao", "calvo_oller", "wasserstein"]
 Axis: TypeAlias = int | tuple[int, ...] | None
 
 
@@ -22,9 +23,7 @@ def grouping(
     if groups is not None:
         if axis is not None:
             raise ValueError("expected an axis or groups, not both")
-        if np.shape(groups) != shape:
-            raise ValueError(f"expected groups of the batch's shape {shape}, not {np.shape(groups)}")
-        names, labels = np.unique(np.ravel(groups), return_inverse=True)
+        names, labels = names_and_codes(groups, shape)
         result: tuple[int, ...] = names.shape
     else:
         if axis is not None:
@@ -33,7 +32,26 @@ def grouping(
         if math.prod(result) and not math.prod(shape):
             raise ValueError("expected at least one item to average; there is no centroid or median of none")
         labels = np.broadcast_to(np.expand_dims(np.arange(math.prod(result)).reshape(result), axes), shape)
-    return labels.astype(np.uintp, order="C").ravel(), result, _weights(weights, shape, axes)
+    shares = _weights(weights, shape, axes)
+    if groups is not None and shares is not None:
+        weightless = names[np.bincount(labels, shares.ravel() != 0) == 0].tolist()
+        if weightless:
+            raise ValueError(f"expected some weight in every group, but group {weightless[0]!r} has none; leave it out")
+    return labels.astype(np.uintp, order="C").ravel(), result, shares
+
+
+def names_and_codes(groups: ArrayLike, shape: tuple[int, ...]) -> tuple[NDArray[Any], Indices]:
+    """The distinct labels in order, and the place of each item's label among them."""
+    labels = np.asarray(unmasked(groups, "groups"))
+    if labels.shape != shape:
+        raise ValueError(f"expected groups of the batch's shape {shape}, not {labels.shape}")
+    try:
+        names, codes = np.unique(labels.ravel(), return_inverse=True)
+    except TypeError as error:
+        raise TypeError(f"expected groups with labels of one kind, and none missing: {error}") from None
+    if (names != names).any():
+        raise ValueError("expected groups with no label missing, but one is NaN")
+    return names, codes
 
 
 def _axes(axis: int | tuple[int, ...], shape: tuple[int, ...]) -> tuple[int, ...]:
@@ -105,7 +123,7 @@ def centroid(
 
 def median(
     g: GaussiansLike,
-    metric: CentroidMetric = "fisher_rao",
+    metric: MedianMetric = "fisher_rao",
     weights: ArrayLike | None = None,
     axis: Axis = None,
     groups: ArrayLike | None = None,
@@ -115,13 +133,18 @@ def median(
 ) -> Gaussians:
     """The Gaussian c that minimises Σ wᵢ·distance(gᵢ, c), which a minority cannot drag far. See `centroid`.
 
-    Under "kl", whose centroid has no square, the two are the same.
+    There is none under "kl": Σ wᵢ·KL(gᵢ ‖ c) is least at the centroid, which one outlier can drag anywhere.
 
     Examples
     --------
     >>> gg.median(gg.Gaussians(0, [[[1]], [[4]], [[1e9]]])).covariances
     array([[4.]])
     """
+    if metric not in get_args(MedianMetric):
+        why = "; the sum of KL divergences is least at the centroid, which outliers drag" if str(metric) == "kl" else ""
+        raise ValueError(
+            f"expected a metric with a median (fisher_rao, calvo_oller or wasserstein), not {metric!r}{why}"
+        )
     g = as_gaussians(g, "g")
     arranged = grouping(g.shape, weights, axis, groups)
     return Gaussians._of(*_core.averages(g._packed, metric, True, arranged, (workers, progress)))

@@ -9,14 +9,14 @@ from sklearn.base import ClassifierMixin, ClassNamePrefixFeaturesOutMixin, Trans
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_consistent_length, check_is_fitted, column_or_1d
 
-from .._arrays import Floats, Indices, count
+from .._arrays import Floats, Indices, count, unmasked
 from .._neighbors import NeighborIndex
 from ._conventions import weights_of, workers_of
 from ._spaces import Estimator, Samples
 
 
 def _labels(y: ArrayLike, data: Any) -> NDArray[Any]:
-    labels: NDArray[Any] = column_or_1d(y, warn=True)
+    labels: NDArray[Any] = column_or_1d(unmasked(y, "y"), warn=True)
     check_consistent_length(data, labels)
     check_classification_targets(labels)
     if not len(labels):
@@ -103,6 +103,7 @@ class KNeighborsClassifier(ClassifierMixin, Estimator):
     ['wide']
     """
 
+    _needs_centroids = False
     # For pickles that hold none.
     _scale = 1.0
 

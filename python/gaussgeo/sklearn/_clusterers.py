@@ -120,7 +120,7 @@ class KMeans(_Clusterer):
         self.tol = tol
 
     def fit(self, X: Samples, y: object = None, sample_weight: ArrayLike | None = None) -> Self:
-        """Finds the centres."""
+        """Finds the centres. A sample of weight 0 gets the label of its nearest centre, so it too must be valid."""
         return self._fit(kmeans, X, sample_weight, n_init=self.n_init, max_iter=self.max_iter, tol=self.tol)
 
     @property
@@ -131,6 +131,7 @@ class KMeans(_Clusterer):
 class KMedoids(_Clusterer):
     """`gaussgeo.kmedoids` as an estimator. It is like `KMeans`, less `max_iter` and `tol`."""
 
+    _needs_centroids = False
     # For pickles that hold none.
     n_init = 1
 
@@ -147,12 +148,14 @@ class KMedoids(_Clusterer):
         self.n_init = n_init
 
     def fit(self, X: Samples, y: object = None, sample_weight: ArrayLike | None = None) -> Self:
-        """Chooses the centres among X."""
+        """Chooses the centres among X. A sample of weight 0 gets a label, so it too must be valid."""
         return self._fit(kmedoids, X, sample_weight, n_init=self.n_init)
 
 
 class KCenter(_Clusterer):
     """`gaussgeo.kcenter` as an estimator. See `KMeans`; here `inertia_` is the covering radius."""
+
+    _needs_centroids = False
 
     def fit(self, X: Samples, y: object = None) -> Self:
         """Chooses the centres among X."""

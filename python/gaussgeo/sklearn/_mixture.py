@@ -10,7 +10,7 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils import check_random_state
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from .._arrays import Floats, Indices, doubles
+from .._arrays import Floats, Indices, doubles, unmasked
 from .._fitting import fit_one, part_of, settings_of
 from .._gaussians import Gaussians
 from .._mixture import Mixture
@@ -21,12 +21,31 @@ from ._conventions import weights_of, workers_of
 _SHARES_AT_ONCE = 1 << 22
 
 
+def _mixture_of(model: Any) -> Mixture:
+    """From `precisions_cholesky_`, as scikit-learn predicts. The covariance of a thin component can be singular."""
+    means, factors = doubles(model.means_, "means_"), doubles(model.precisions_cholesky_, "precisions_cholesky_")
+    if model.covariance_type in ("full", "tied"):
+        # As a root, since a factor that a user sets may be lower triangular.
+        return Mixture(model.weights_, Gaussians._of(means, np.linalg.inv(factors).swapaxes(-1, -2), "root"))
+    variances = np.broadcast_to(factors.reshape(len(means), -1) ** -2, means.shape)
+    return Mixture(model.weights_, Gaussians.from_diagonal(means, variances))
+
+
+def _require_finite(points: Floats, weights: Floats | None = None) -> None:
+    finite = np.isfinite(points)
+    if weights is not None:
+        finite[weights == 0] = True
+    if not finite.all():
+        raise ValueError(f"expected finite X, but row {finite.all(axis=1).argmin()} holds NaN or an infinity")
+
+
 class GaussianMixture(mixture.GaussianMixture):
     """`sklearn.mixture.GaussianMixture` on `gaussgeo.fit_mixture`, with `sample_weight`. X is points.
 
     The parameters and attributes are scikit-learn's, so `reg_covar` is a variance in the units of X. The default start
     is this package's k-means, which scales each coordinate; any other is made by scikit-learn. `lower_bound_` is the
-    mean log-likelihood of the result, and `verbose` shows a progress bar. `n_jobs` is the most threads to use.
+    mean log-likelihood of the result, and there is no history `lower_bounds_`. `verbose` shows a progress bar, and
+    `n_jobs` is the most threads to use. `fit` and `score` ignore a row of weight 0, so it may hold NaN.
 
     Examples
     --------
@@ -72,7 +91,7 @@ class GaussianMixture(mixture.GaussianMixture):
 
     def _starts(self, X: Floats, weights: Floats | None, rng: Any) -> list[Mixture | None]:
         if self.warm_start and hasattr(self, "converged_"):
-            return [Mixture.from_sklearn(self)]
+            return [_mixture_of(self)]
         given = self.weights_init, self.means_init, self.precisions_init
         if self.init_params == "kmeans" and all(value is None for value in given):
             return [None] * self.n_init
@@ -94,7 +113,7 @@ class GaussianMixture(mixture.GaussianMixture):
 
     def _with_given_precisions(self, model: Any) -> Mixture:
         if self.precisions_init is None:
-            return Mixture.from_sklearn(model)
+            return _mixture_of(model)
         precisions, means = doubles(self.precisions_init, "precisions_init"), model.means_
         if precisions.shape != model.precisions_.shape:
             raise ValueError(f"expected precisions_init of shape {model.precisions_.shape}, not {precisions.shape}")
@@ -106,8 +125,9 @@ class GaussianMixture(mixture.GaussianMixture):
     def fit(self, X: ArrayLike, y: object = None, sample_weight: ArrayLike | None = None) -> Self:
         """Runs EM."""
         self._validate_params()
-        points = validate_data(self, X, dtype=np.float64, ensure_min_samples=2)
+        points = self._points(X, ensure_min_samples=2)
         weights, rng = weights_of(sample_weight, len(points)), check_random_state(self.random_state)
+        _require_finite(points, weights)
         kind = "diagonal" if self.covariance_type == "diag" else self.covariance_type
         fits = []
         for start in self._starts(points, weights, rng):
@@ -125,28 +145,38 @@ class GaussianMixture(mixture.GaussianMixture):
         """`fit`, and then `predict`."""
         return self.fit(X, y, sample_weight).predict(X)
 
+    def _points(self, X: ArrayLike, **options: object) -> Floats:
+        return np.asarray(validate_data(self, unmasked(X, "X"), dtype=np.float64, ensure_all_finite=False, **options))
+
     def _read(self, X: ArrayLike) -> Floats:
         check_is_fitted(self)
-        return np.asarray(validate_data(self, X, dtype=np.float64, reset=False))
+        points = self._points(X, reset=False)
+        _require_finite(points)
+        return points
 
     def score_samples(self, X: ArrayLike) -> Floats:
         """The log density at each point."""
         points = self._read(X)
-        return np.asarray(Mixture.from_sklearn(self).logpdf(points, workers=workers_of(self.n_jobs)))
+        return np.asarray(_mixture_of(self).logpdf(points, workers=workers_of(self.n_jobs)))
 
     def score(self, X: ArrayLike, y: object = None, sample_weight: ArrayLike | None = None) -> float:
         """The weighted mean of the log density."""
-        logs = self.score_samples(X)
-        return float(np.average(logs, weights=weights_of(sample_weight, len(logs))))
+        check_is_fitted(self)
+        points = self._points(X, reset=False)
+        weights = weights_of(sample_weight, len(points))
+        _require_finite(points, weights)
+        if weights is not None:
+            points, weights = points[weights > 0], weights[weights > 0]
+        return float(np.average(_mixture_of(self).logpdf(points, workers=workers_of(self.n_jobs)), weights=weights))
 
     def predict_proba(self, X: ArrayLike) -> Floats:
         """The probability that each component drew each point."""
         points = self._read(X)
-        return Mixture.from_sklearn(self).responsibilities(points, workers=workers_of(self.n_jobs))
+        return _mixture_of(self).responsibilities(points, workers=workers_of(self.n_jobs))
 
     def predict(self, X: ArrayLike) -> Indices:
         """The likeliest component of each point."""
         points = self._read(X)
-        fitted, workers = Mixture.from_sklearn(self), workers_of(self.n_jobs)
+        fitted, workers = _mixture_of(self), workers_of(self.n_jobs)
         pieces = np.array_split(points, 1 + len(points) * len(fitted) // _SHARES_AT_ONCE)
         return np.concatenate([fitted.responsibilities(piece, workers=workers).argmax(axis=1) for piece in pieces])

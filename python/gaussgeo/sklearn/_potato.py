@@ -53,6 +53,7 @@ class Potato(OutlierMixin, TransformerMixin, Estimator, auto_wrap_output_keys=No
         data, space = self._read_to_fit(X), self._space
         weights = weights_of(sample_weight, len(data))
         if weights is not None:
+            space.check(data, weights)
             data, weights = data[weights > 0], weights[weights > 0]
         gaussians, metric, scale = space.stand_ins(data)
         center, mean, deviation = _core.potato(

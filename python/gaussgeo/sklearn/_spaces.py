@@ -1,7 +1,7 @@
 """The two kinds of X behind one interface, and the base of the estimators that take both."""
 
 from dataclasses import dataclass
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, NamedTuple, TypeAlias, get_args
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -10,7 +10,7 @@ from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
 from .. import _core, spd
-from .._arrays import Floats, Indices, square_matrices
+from .._arrays import Floats, square_matrices
 from .._averages import centroid
 from .._distances import cdist
 from .._gaussians import Gaussians, GaussiansLike, as_set, concatenate
@@ -35,6 +35,12 @@ class GaussianSpace:
     def read(self, X: Any) -> Gaussians:
         return as_set(X, "X")
 
+    def check(self, samples: Gaussians, weights: Floats | None = None) -> None:
+        """Refuses an invalid sample that has weight, by its place among all of them."""
+        if not samples.is_valid(workers=self.workers).all():
+            # The centroid finds the cause, and knows which metrics allow singular samples.
+            self.centroids(samples, weights)
+
     def stand_ins(self, samples: Gaussians) -> StandIns:
         return StandIns(samples, self.metric, 1.0)
 
@@ -44,7 +50,7 @@ class GaussianSpace:
     def cdist(self, samples: Gaussians, others: Gaussians) -> Floats:
         return cdist(samples, others, self.metric, workers=self.workers)
 
-    def centroids(self, samples: Gaussians, weights: Floats | None, groups: Indices | None = None) -> Gaussians:
+    def centroids(self, samples: Gaussians, weights: Floats | None, groups: ArrayLike | None = None) -> Gaussians:
         return centroid(samples, self.metric, weights, groups=groups, workers=self.workers)
 
     def whitened(self, samples: Gaussians, reference: Gaussians) -> Gaussians:
@@ -77,6 +83,10 @@ class MatrixSpace:
         # The type says by what precision they are judged.
         return matrices if rounding == "float64" else np.asarray(X)
 
+    def check(self, samples: Floats, weights: Floats | None = None) -> None:
+        if not spd.is_valid(samples, workers=self.workers).all():
+            self.centroids(samples, weights)
+
     def stand_ins(self, samples: Floats) -> StandIns:
         packed, metric, scale = _core.spd_to_gaussians(square_matrices(samples, "X"), self.metric, self._run)
         return StandIns(Gaussians._of(*packed), metric, scale)
@@ -87,7 +97,7 @@ class MatrixSpace:
     def cdist(self, samples: Floats, others: Floats) -> Floats:
         return spd.cdist(samples, others, self.metric, workers=self.workers)
 
-    def centroids(self, samples: Floats, weights: Floats | None, groups: Indices | None = None) -> Floats:
+    def centroids(self, samples: Floats, weights: Floats | None, groups: ArrayLike | None = None) -> Floats:
         return spd.mean(samples, self.metric, weights, groups=groups, workers=self.workers)
 
     def whitened(self, samples: Floats, reference: Floats) -> Floats:
@@ -116,6 +126,9 @@ class Estimator(BaseEstimator):
     n_jobs: int | None
     # Whether it was fitted to an array. A pickle that does not say was not.
     _plain = False
+    # The d of that array. Stand-ins have another, so their errors would mislead.
+    _matrix_size: int | None = None
+    _needs_centroids = True
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
@@ -130,8 +143,15 @@ class Estimator(BaseEstimator):
 
     def _read_to_fit(self, X: Samples) -> Any:
         self._plain = not isinstance(X, Gaussians | tuple)
-        return self._space.read(X)
+        data, metric = self._space.read(X), self._space.metric
+        if self._plain and self._needs_centroids and metric not in get_args(spd.RiemannianMetric):
+            raise ValueError(f"expected the metric riemann or log_euclidean for an array, not {metric!r}")
+        self._matrix_size = data.shape[-1] if self._plain else None
+        return data
 
     def _read(self, X: Samples) -> Any:
         check_is_fitted(self)
-        return self._space.read(X)
+        data, d = self._space.read(X), self._matrix_size
+        if d is not None and data.shape[-1] != d:
+            raise ValueError(f"expected X of shape (n, {d}, {d}), as in fit, not {data.shape}")
+        return data

@@ -3,11 +3,12 @@
 from typing import Any, Self
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
 from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin
 from sklearn.utils.validation import check_is_fitted
 
 from .._arrays import Floats, doubles
+from .._averages import names_and_codes
 from ._conventions import weights_of
 from ._spaces import Estimator, Samples
 
@@ -105,9 +106,9 @@ class Recenter(TransformerMixin, Estimator, auto_wrap_output_keys=None):  # type
         data = self._read_to_fit(X)
         if not len(data):
             raise ValueError("expected at least one sample to fit")
-        names, codes = np.unique(_groups(groups, len(data)), return_inverse=True)
-        self.centroids_ = self._space.centroids(data, weights_of(sample_weight, len(data)), codes)
-        self.groups_ = None if groups is None else names
+        labels = np.zeros(len(data), int) if groups is None else groups
+        self.centroids_ = self._space.centroids(data, weights_of(sample_weight, len(data)), labels)
+        self.groups_ = None if groups is None else np.unique(np.asarray(groups))
         return self
 
     def transform(self, X: Samples, groups: ArrayLike | None = None) -> Any:
@@ -115,13 +116,14 @@ class Recenter(TransformerMixin, Estimator, auto_wrap_output_keys=None):  # type
         data, space = self._read(X), self._space
         if groups is None and len(self.centroids_) > 1:
             raise ValueError("expected the groups of X, as in fit; in a pipeline, turn on metadata routing")
+        space.check(data)
         if groups is None or not len(data):
             return space.whitened(data, self.centroids_[0])
         known = {} if self.groups_ is None else dict(zip(self.groups_.tolist(), self.centroids_, strict=True))
-        names, codes, sizes = np.unique(_groups(groups, len(data)), return_inverse=True, return_counts=True)
+        names, codes = names_and_codes(groups, (len(data),))
         order = np.argsort(codes, kind="stable")
         parts = []
-        for name, members in zip(names.tolist(), np.split(order, np.cumsum(sizes)[:-1]), strict=True):
+        for name, members in zip(names.tolist(), np.split(order, np.bincount(codes).cumsum()[:-1]), strict=True):
             part = data[members]
             parts.append(space.whitened(part, known[name] if name in known else space.centroids(part, None)))
         return space.joined(parts)[np.argsort(order)]
@@ -131,10 +133,3 @@ class Recenter(TransformerMixin, Estimator, auto_wrap_output_keys=None):  # type
     ) -> Any:
         """`fit`, and then `transform` with the same groups."""
         return self.fit(X, y, sample_weight, groups).transform(X, groups)
-
-
-def _groups(groups: ArrayLike | None, n: int) -> NDArray[Any]:
-    labels = np.zeros(n, int) if groups is None else np.asarray(groups)
-    if labels.shape != (n,):
-        raise ValueError(f"expected groups of shape ({n},), not {labels.shape}")
-    return labels
