@@ -102,6 +102,24 @@ def test_a_line_keeps_its_mass_at_any_zoom(ax):
     assert_allclose(pixel_masses(ax.images[0])[:, 3], 2e-10 * norm.pdf(0), rtol=1e-2)
 
 
+@pytest.mark.parametrize("mixture", [gg.Mixture.empty(3), gg.Mixture(np.zeros(4), G)], ids=["empty", "weightless"])
+def test_no_weight_is_drawn_as_zeros(ax, mixture):
+    assert_array_equal(plot.density(mixture, extent=(0, 1, 0, 1), resolution=3).images[0].get_array(), np.zeros((3, 3)))
+    assert np.isfinite(plot.density(mixture, coordinates=0, extent=(0, 1), log=True).lines[0].get_ydata()).all()
+    for extent in (None, (0, 0, 0, 1)):
+        with pytest.raises(ValueError, match="extent"):
+            plot.density(mixture, extent=extent)
+
+
+def test_errors_name_what_was_passed(ax):
+    g = gg.Gaussians([[0, 0], [np.nan, 0]], np.eye(2))
+    for draw in (plot.density, plot.ellipses):
+        with pytest.raises(gg.InvalidGaussianError, match=r"^components\[1\]"):
+            draw(gg.Mixture([1, 1], g))
+    with pytest.raises(gg.InvalidGaussianError, match=r"^g\[1\]"):
+        plot.ellipses(g)
+
+
 def test_the_logarithm_is_clipped(ax):
     far_apart = gg.Mixture([1, 1], gg.Gaussians([[0, 0], [1000, 1000]], np.eye(2)))
     assert_allclose(np.ptp(plot.density(far_apart, log=True, decades=3).images[0].get_array()), np.log(1000))

@@ -49,6 +49,54 @@ def test_text_from_windows(path):
     assert_array_equal(splats.read(path).table, table)
 
 
+@pytest.mark.parametrize("text", [False, True])
+@pytest.mark.parametrize("newline", [b"\n", b"\r\n", b"\r"])
+@pytest.mark.parametrize("encoding", ["utf-8", "latin-1"])
+def test_untidy_headers(text, newline, encoding, path):
+    table = random_scene(20).table
+    header, rows = save(path, table, text=text).read_bytes().split(b"end_header\n")
+    comment = "comment by Stéphane\n".encode(encoding)
+    header += comment + b"\n \nobj_info late\nend_header \n"
+    path.write_bytes(header.replace(b"\n", newline) + rows + newline)
+    scene = splats.read(path)
+    assert_array_equal(scene.table, table)
+    splats.write(path.with_stem("copy"), scene)
+    assert comment + b"obj_info late\n" in path.with_stem("copy").read_bytes()
+    assert splats.read(path.with_stem("copy")).comments == scene.comments
+
+
+def test_an_undeclared_column_is_noticed_in_a_few_rows(path):
+    path.write_bytes(save(path, random_scene(3).table).read_bytes().replace(b"property float f_dc_2\n", b""))
+    with pytest.raises(ValueError, match="more than the 3 rows of 13 columns"):
+        splats.read(path)
+
+
+def test_a_mesh_after_the_splats_is_not_surplus(path):
+    faces = PlyElement.describe(np.zeros(30, [("vertex_indices", "i4", 3)]), "face")
+    PlyData([PlyElement.describe(random_scene(20).table, "vertex"), faces]).write(path)
+    assert len(splats.read(path)) == 20
+
+
+def test_types_that_ply_lacks_are_converted_exactly(path):
+    half = random_scene(20).table.astype([(name, "f2") for name in random_scene(1).table.dtype.names])
+    scene = with_columns(splats.Scene(half), signed=np.arange(20) - 5, large=np.arange(20) + 2**31)
+    splats.write(path, scene)
+    assert splats.read(path).table.tolist() == [(*row, i - 5, i + 2**31) for i, row in enumerate(half.tolist())]
+
+
+def test_what_cannot_be_written_is_refused_early(path):
+    scene = random_scene(20)
+    for name, value in [("id", 2**40), ("two words", 0), ("é", 0)]:
+        with pytest.raises(ValueError, match=f"column.*{name}"):
+            with_columns(scene, **{name: np.full(20, value)})
+    assert splats.Scene(scene.table, comments="hello").comments == ("hello",)
+    for lines in ("two\nlines", [1], b"bytes", None):
+        with pytest.raises(ValueError, match="obj_info that are strings"):
+            splats.Scene(scene.table, obj_info=lines)
+    with pytest.raises(ValueError, match="only PLY"):
+        splats.write(path.with_suffix(".SPZ"), scene)
+
+
 def test_a_scene_outlives_its_file(path):
     table = random_scene(2000).table
     scene = splats.read(save(path, table))
@@ -152,12 +200,33 @@ def recounted(count):
         (lambda table: linear(table, 1), "scales look linear"),
         (lambda table: linear(table, 1000), "scales look linear"),
         (lambda table: table[:0], "the file has none"),
+        (lambda table: with_columns(splats.Scene(table), nx=np.full(50, np.nan)).table, "every row has NaN in nx"),
+        (lambda table: with_columns(splats.Scene(table), f_rest_0=np.full(50, np.inf)).table, "see f_rest_0"),
         (np.zeros_like, "zero quaternion"),
     ],
 )
 def test_other_tables_are_refused(change, message, path):
     with pytest.raises(ValueError, match=f"scene.ply: .*{message}"):
         splats.read(save(path, change(random_scene(50).table)))
+
+
+@pytest.mark.parametrize(("size", "extent"), [(0.3, 10), (0.5, 100), (1, 200), (3, 1000), (20, 5000)])
+def test_linear_scales_are_told_from_logarithms_in_any_unit(size, extent, path, rng):
+    sizes = size * rng.lognormal(0, 0.3, (2000, 3))
+    scene = splats.Scene.from_arrays(extent * rng.random((2000, 3)), sizes, [1, 0, 0, 0], 0.8, 0.5)
+    for level in splats.levels(scene, [2000, 1500, 600]):
+        splats.read(save(path, level.table))
+    with pytest.raises(ValueError, match="scales look linear"):
+        splats.read(save(path, linear(scene.table, 1)))
+
+
+def test_linear_opacities_are_told_from_logits(path, rng):
+    for opacities in (0.5, 0.72, rng.uniform(0.5, 0.7, 200)):
+        table = splats.Scene.from_arrays(rng.random((200, 3)), 0.02, [1, 0, 0, 0], opacities, 0.5).table
+        splats.read(save(path, table))
+    table["opacity"] = rng.random(200)
+    with pytest.raises(ValueError, match="opacities look linear"):
+        splats.read(save(path, table))
 
 
 def test_logarithms_in_millimetres_are_not_taken_for_linear(path):
@@ -177,9 +246,11 @@ def test_logarithms_in_millimetres_are_not_taken_for_linear(path):
         (recounted(-5), "header counts -5"),
         (lambda data: data[:-300], "cut short"),
         (lambda data: data[:100], "end_header"),
-        (lambda data: data.replace(b"float x", b"quad x"), "damaged"),
+        (lambda data: data.replace(b"float x", b"quad x"), "damaged.*property quad x"),
         (lambda data: data.replace(b"vertex", b"points"), "named vertex"),
-        (lambda data: data.replace(b"element", "comment é\nelement".encode()), "not ASCII"),
+        (lambda data: data.replace(b"float x", "float é".encode()), "float é' is not ASCII"),
+        (recounted(49), "more than the 49 rows"),
+        (lambda data: data.replace(b"property float f_dc_2\n", b""), "of 13 columns|expected end-of-line"),
         (lambda data: b"", "empty"),
         (lambda data: data[400:], "another format"),
         (gzip.compress, "SPZ or gzip"),
@@ -205,12 +276,11 @@ def test_the_input_is_never_overwritten(path):
 
 
 def test_a_failed_write_leaves_what_was_there(path, monkeypatch):
-    def fill_the_disk(_, target):
-        Path(target).write_bytes(b"ply")
+    def fill_the_disk(*_):
         raise OSError(28, "No space left on device")
 
     path.write_bytes(b"old")
-    monkeypatch.setattr(PlyData, "write", fill_the_disk)
+    monkeypatch.setattr(Path, "replace", fill_the_disk)
     with pytest.raises(OSError, match=r"No space.*scene\.ply"):
         splats.write(path, random_scene(5))
     assert [(each.name, each.read_bytes()) for each in path.parent.iterdir()] == [("scene.ply", b"old")]
@@ -239,7 +309,7 @@ def test_the_command_writes_levels(path):
     for count, level in zip([250, 50, 10], splats.levels(splats.read(path), [250, 50, 10]), strict=True):
         assert_array_equal(splats.read(path.with_stem(f"scene_{count}")).table, level.table)
 
-    done = command("scene.ply", "--counts", "7", "7", "9000", "--output", "out", "--quiet", cwd=path.parent)
+    done = command("--counts", "7", "7", "9000", "scene.ply", "--output", "out", "--quiet", cwd=path.parent)
     assert (done.returncode, done.stdout, done.stderr) == (0, "", "")
     assert {each.name for each in (path.parent / "out").iterdir()} == {"scene_7.ply", "scene_500.ply"}
     assert "--fractions" in command("--help", cwd=path.parent).stdout
@@ -249,7 +319,7 @@ def test_the_command_writes_levels(path):
     ("arguments", "message"),
     [
         (["missing.ply"], "missing.ply: No such file"),
-        (["scene.splat"], "another format (.splat)"),
+        (["--fractions", "0.5", "scene.splat"], "another format (.splat)"),
         (["scene.ply", "--counts", "0"], "at least 1"),
         (["scene.ply", "--fractions", "50"], "at most 1"),
         (["scene.ply", "--counts", "5"], "was read from"),
@@ -276,7 +346,15 @@ def test_without_the_extra_the_command_says_what_to_install(path):
     ("name", "n", "columns"), [("pc_short", 100, 62), ("minimal_ascii", 3, 14), ("playcanvas_test", 64, 59)]
 )
 def test_real_files(name, n, columns, path):
-    scene = splats.read(Path(os.environ["GAUSSGEO_DATA"], f"scenes/{name}.ply"))
+    source = Path(os.environ["GAUSSGEO_DATA"], f"scenes/{name}.ply")
+    if name == "pc_short":
+        # It was cut from a larger file, and holds 56 rows and a half more than its header counts.
+        with pytest.raises(ValueError, match="more than the 100 rows"):
+            splats.read(source)
+        header, end, rows = source.read_bytes().partition(b"end_header\n")
+        source = path.with_stem(name)
+        source.write_bytes(header + end + rows[: 4 * n * columns])
+    scene = splats.read(source)
     assert (len(scene), len(scene.table.dtype), scene.dropped) == (n, columns, 0)
     splats.write(path, splats.levels(scene, [n // 2])[0])
     level = splats.read(path)

@@ -12,6 +12,7 @@ from numpy.typing import ArrayLike, NDArray
 from . import _core, _geodesics
 from ._arrays import Floats, Indices, count, doubles
 from ._distances import distance
+from ._errors import InvalidGaussianError
 from ._extras import requires
 from ._gaussians import Gaussians, GaussiansLike, as_gaussians
 from ._geodesics import Curve
@@ -31,15 +32,18 @@ _MARGIN = 0.02
 _STYLES_FOR_EACH = {"alpha", "array", "color", "edgecolor", "facecolor", "linestyle", "linewidth"}
 
 
-def _marginals(g: GaussiansLike, coordinates: Sequence[int], allowed: tuple[int, ...] = (2,)) -> Gaussians:
-    flat = as_gaussians(g, "g").reshape(-1)
+def _marginals(g: "GaussiansLike | Mixture", coordinates: Sequence[int], allowed: tuple[int, ...] = (2,)) -> Gaussians:
+    flat = g.components if isinstance(g, Mixture) else as_gaussians(g, "g").reshape(-1)
     chosen = [count(coordinate, "coordinates", least=0) for coordinate in coordinates]
     if len(chosen) not in allowed or len(set(chosen)) < len(chosen) or max(chosen) >= flat.dim:
         number = " or ".join(map(str, allowed))
         raise ValueError(f"expected {number} different coordinates below {flat.dim}, not {coordinates}")
     marginals = flat.marginal(chosen)
     # This refuses NaN and indefinite matrices, but not singular ones, which are drawn as lines.
-    distance(marginals, marginals, "wasserstein")
+    try:
+        distance(marginals, marginals, "wasserstein")
+    except InvalidGaussianError as error:
+        raise InvalidGaussianError("components" if isinstance(g, Mixture) else "g", *error.args[1:]) from None
     return marginals
 
 
@@ -88,7 +92,7 @@ def ellipses(
         raise ValueError(f"expected deviations above 0, not {deviations}")
     if labels is not None and weights is not None:
         raise ValueError("expected labels or weights, not both")
-    flat = _marginals(g.components if isinstance(g, Mixture) else g, coordinates)
+    flat = _marginals(g, coordinates)
     values: NDArray[Any] | None = None
     if labels is not None:
         values = np.unique(np.ravel(labels), return_inverse=True)[1] % 10
@@ -174,7 +178,8 @@ def density(
     coordinates : one or two ints, optional
         By default the first two, or the only one.
     extent : (left, right, bottom, top) or (left, right), optional
-        By default it reaches a little over three standard deviations past every component that has weight.
+        By default it reaches a little over three standard deviations past every component that has weight. A mixture
+        with no weight needs an extent, and is drawn as zeros.
     resolution : int
         The pixels along each side.
     decades : float
@@ -188,17 +193,21 @@ def density(
     """
     if not isinstance(mixture, Mixture):
         raise TypeError(f"expected a Mixture, not {type(mixture).__name__}")
-    if not mixture.weights.any():
-        raise ValueError("expected a mixture with a positive total weight")
+    has_weight = mixture.weights.any()
+    if extent is None and not has_weight:
+        raise ValueError("expected a mixture with a positive total weight, or an extent")
     if not 0 < decades < np.inf:
         raise ValueError(f"expected decades above 0, not {decades}")
     chosen = range(min(mixture.dim, 2)) if coordinates is None else np.ravel(coordinates).tolist()
-    shown = Mixture(mixture.weights, _marginals(mixture.components, tuple(chosen), allowed=(1, 2)))
+    shown = Mixture(mixture.weights, _marginals(mixture, tuple(chosen), allowed=(1, 2)))
     ends = _default_extent(shown) if extent is None else doubles(extent, "extent")
     if ends.size != 2 * shown.dim:
         raise ValueError(f"expected an extent of {2 * shown.dim} numbers, not {ends.size}")
     ends = ends.reshape(-1, 2)
-    values = _core.pixel_densities(shown._packed, np.sort(ends), count(resolution, "resolution"))
+    if not has_weight:
+        # A stand-in, so that the extent gets the same checks.
+        shown = Mixture([1], (np.zeros(shown.dim), np.eye(shown.dim)))
+    values = _core.pixel_densities(shown._packed, np.sort(ends), count(resolution, "resolution")) * has_weight
     values = np.flip(values, tuple(np.flatnonzero(ends[:, 0] > ends[:, 1])))
     if log:
         values = np.log(np.maximum(values, max(values.max() * 10.0**-decades, np.finfo(float).tiny)))

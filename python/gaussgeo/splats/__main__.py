@@ -1,6 +1,7 @@
 """Writes levels of detail for a Gaussian-splat scene: scene.ply gives scene_125000.ply and so on."""
 
 import argparse
+import re
 import signal
 import sys
 from pathlib import Path
@@ -43,7 +44,15 @@ def _arguments() -> argparse.Namespace:
     parser.add_argument("--output", type=Path, metavar="FOLDER", help="where to write (default: beside the scene)")
     parser.add_argument("--workers", type=count, metavar="N", help="the number of threads (default: all cores)")
     parser.add_argument("--quiet", action="store_true", help="print only errors")
-    return parser.parse_args()
+    return parser.parse_args(_scene_first(sys.argv[1:]))
+
+
+def _scene_first(words: list[str]) -> list[str]:
+    """argparse would take a file name after a list of numbers for one more of them."""
+    for place in range(1, len(words)):
+        if re.fullmatch(r"[\d.][\d._e-]*", words[place - 1]) and re.fullmatch(r"(?!-).*\.[A-Za-z]+", words[place]):
+            return [words[place], *words[:place], *words[place + 1 :]]
+    return words
 
 
 def _write_levels(arguments: argparse.Namespace) -> None:

@@ -1,62 +1,42 @@
 """What can be wrong with a splat file, beyond what its parser sees."""
 
-import re
-from pathlib import Path
+from statistics import NormalDist
+from typing import IO, Any
 
 import numpy as np
 from numpy.lib.recfunctions import structured_to_unstructured
 from numpy.typing import NDArray
 
+from .._arrays import Floats
 from . import _columns
 from ._columns import BYTE_COLOR, COLOR, POSITION, ROTATION, SCALES, Table
-from ._compressed import is_compressed
 
-# A header with every harmonic takes 2 kB. This leaves room for long comments.
-_LONGEST_HEADER = 1 << 20
-_OTHER_FORMATS = {
-    b"\x1f\x8b": "an SPZ or gzip file",
-    b"NGSP": "an SPZ file",
-    b"PK\x03\x04": "a SOG or zip file",
-    b"glTF": "a glTF file",
-    b"version https://git-lfs": "a Git LFS pointer",
-    b"\xef\xbb\xbf": "text with a byte order mark",
-}
 # The scale of a larger logarithm is infinite in a renderer's float32.
 _LARGEST_LOG_SCALE = np.log(np.finfo("f4").max)
-# Fewer splats say too little about what their scales mean.
+# Fewer splats say too little about what their scales and opacities mean.
 _FEWEST_TO_JUDGE = 10
 # Logarithms that are never negative, with a median below this, would make nearly every splat a ball of radius 1.
 _SMALL_LOG_SCALE = 0.25
 # No splat is so many times larger than its scene.
 _OVERSIZE = 10
+# The shape of a distribution takes more splats to judge.
+_FEWEST_FOR_SHAPE = 500
+# Chance does not make the logarithms of so many normal values look this many times more normal than the values.
+_CLEARLY_BETTER_FIT = 10
+# Just over the logit of 0.7, so that a scene with opacities drawn from 0.5 to 0.7 passes.
+_NEARLY_OPAQUE = 0.85
 
 
-def check_header(path: Path) -> None:
-    """Refuses other formats, other tables, and counts that the file cannot hold, before any row is parsed."""
-    with path.open("rb") as file:
-        start = file.read(_LONGEST_HEADER)
-    if not start.startswith(b"ply"):
-        kinds = [kind for magic, kind in _OTHER_FORMATS.items() if start.startswith(magic)]
-        kind = kinds[0] if kinds else f"in another format ({path.suffix or 'no suffix'})" if start else "empty"
-        raise ValueError(f"expected a PLY file, but this is {kind}")
-    end = re.search(rb"(?<=[\r\n])end_header", start)
-    if not end:
-        raise ValueError("the header has no end_header line; the file may be cut short")
-    header = start[: end.start()]
-    if not header.isascii():
-        raise ValueError("the header has characters that are not ASCII, which PLY does not allow")
-    lines = [line.split() for line in header.splitlines()]
-    columns = [words[-1].decode() for words in lines if words[:1] == [b"property"]]
-    if not is_compressed(columns):
-        _columns.require_splats(columns)
-    counts = [int(words[-1]) for words in lines if words[:1] == [b"element"] and words[-1].lstrip(b"-").isdigit()]
-    # A row takes at least a byte, or a line. The parser checks the size of a binary table exactly, and at once.
-    room = path.stat().st_size - len(header)
-    if [b"format", b"ascii", b"1.0"] in lines:
-        with path.open(encoding="latin-1") as text:
-            room = sum(1 for _ in text) - len(lines) - 1
-    if sum(counts) > room or min(counts, default=0) < 0:
-        raise ValueError(f"the header counts {sum(counts):,} rows, which the file does not hold; it may be cut short")
+def check_nothing_is_left(stream: IO[Any], vertices: Table) -> None:
+    """Allows a final newline or a little padding, but not enough for another row, or for another column."""
+    rest = stream.read(vertices.itemsize)
+    if isinstance(rest, str):
+        has_more = bool((rest + stream.read()).strip())
+    else:
+        has_more = len(rest) == vertices.itemsize or len(rest.strip()) >= max(len(vertices), 1)
+    if has_more:
+        described = f"{len(vertices):,} rows of {len(_columns.names(vertices))} columns"
+        raise ValueError(f"the file holds more than the {described} in its header; a count or a property is wrong")
 
 
 def usable_rows(table: Table) -> NDArray[np.bool_]:
@@ -73,6 +53,17 @@ def usable_rows(table: Table) -> NDArray[np.bool_]:
     return usable
 
 
+def why_unusable(table: Table) -> str:
+    if not len(table):
+        return "the file has none"
+    if spoiled := [name for name in _columns.names(table) if np.isnan(table[name]).all()]:
+        return f"every row has NaN in {', '.join(spoiled)}"
+    suspects = [name for name in _columns.names(table) if not np.isfinite(table[name]).all()]
+    suspects += [name for name in SCALES if name in _columns.names(table) and table[name].max() >= _LARGEST_LOG_SCALE]
+    where = f" (see {', '.join(dict.fromkeys(suspects))})" if suspects else ""
+    return f"each has NaN, an infinity or a zero quaternion{where}"
+
+
 def check_scales_are_logarithms(table: Table) -> None:
     names = [name for name in SCALES if name in _columns.names(table)]
     if len(table) < _FEWEST_TO_JUDGE or any(table[name].min() < 0 for name in names):
@@ -80,6 +71,28 @@ def check_scales_are_logarithms(table: Table) -> None:
     scales = _columns.gather(table, names)
     extent = np.ptp(_columns.gather(table, POSITION), axis=0).max()
     are_small = scales.max() > 0 and np.median(scales) < _SMALL_LOG_SCALE
-    if are_small or (extent > 0 and scales.max() > np.log(_OVERSIZE * extent)):
+    are_huge = extent > 0 and scales.max() > np.log(_OVERSIZE * extent)
+    if are_small or are_huge or (len(table) >= _FEWEST_FOR_SHAPE and _are_log_normal(scales)):
         found = f"from {scales.min():.3g} to {scales.max():.3g} in a scene {extent:.3g} across"
         raise ValueError(f"the scales look linear, {found}; a splat file holds their logarithms")
+
+
+def _are_log_normal(values: Floats) -> bool:
+    """As sizes tend to be in any unit, and their logarithms do not."""
+    shares = np.arange(1, 100) / 100
+    quantiles = np.quantile(values, shares)
+    if not 0 < quantiles[0] < quantiles[-1]:
+        return False
+    normal = [NormalDist().inv_cdf(share) for share in shares]
+    misfit, misfit_of_logs = 1 - np.corrcoef([normal, quantiles, np.log(quantiles)])[0, 1:]
+    return bool(misfit > _CLEARLY_BETTER_FIT * misfit_of_logs)
+
+
+def check_opacities_are_logits(table: Table) -> None:
+    """Logits from 0 to 1 are opacities from 0.5 to 0.73. A scene may well have one such value, but not that range."""
+    values = table["opacity"]
+    if len(table) < _FEWEST_TO_JUDGE or values.min() < 0 or not _NEARLY_OPAQUE < values.max() <= 1:
+        return
+    if np.quantile(values, 0.25) < np.quantile(values, 0.75):
+        found = f"from {values.min():.3g} to {values.max():.3g}"
+        raise ValueError(f"the opacities look linear, {found}; a splat file holds their logits")

@@ -11,7 +11,10 @@ from numpy.lib.recfunctions import repack_fields
 from .._extras import requires
 from . import _checks
 from ._compressed import decompressed, is_compressed
+from ._header import ENCODING, open_without_comments, read_header
 from ._scene import Scene
+
+_OTHER_SUFFIXES = {".glb", ".gltf", ".gz", ".ksplat", ".lcc", ".npy", ".npz", ".sog", ".splat", ".spz", ".usdz", ".zip"}
 
 
 def read(path: str | os.PathLike[str]) -> Scene:
@@ -27,35 +30,37 @@ def read(path: str | os.PathLike[str]) -> Scene:
     """
     path = Path(path)
     try:
-        _checks.check_header(path)
         scene = _parsed(path)
         usable = _checks.usable_rows(scene.table)
         if not usable.any():
-            cause = "each has NaN, an infinity or a zero quaternion" if len(scene) else "the file has none"
-            raise ValueError(f"no usable splats: {cause}")
+            raise ValueError(f"no usable splats: {_checks.why_unusable(scene.table)}")
         # This copies the rows, so that the scene does not depend on the file.
         table = scene.table.compress(usable).astype(scene.table.dtype.newbyteorder("="), copy=False)
         _checks.check_scales_are_logarithms(table)
+        _checks.check_opacities_are_logits(table)
     except ValueError as error:
         raise ValueError(f"{path}: {error}") from None
     return replace(scene, table=table, dropped=len(scene) - len(table))
 
 
 def _parsed(path: Path) -> Scene:
+    header = read_header(path)
     with requires("splats", "plyfile"):
         from plyfile import PlyData, PlyParseError
     try:
-        with np.errstate(over="ignore"):
-            ply = PlyData.read(path, mmap="r")
+        with open_without_comments(path, header) as stream, np.errstate(over="ignore"):
+            elements = {element.name: np.asarray(element.data) for element in PlyData.read(stream, mmap="r")}
+            columns = elements.get("vertex", np.empty(0)).dtype.names
+            if not columns:
+                raise ValueError("expected splats in an element named vertex, but there is none")
+            _checks.check_nothing_is_left(stream, elements["vertex"])
     except (PlyParseError, OverflowError, UnicodeDecodeError) as error:
-        raise ValueError(f"the file is damaged or cut short: {error}") from None
-    elements = {element.name: np.asarray(element.data) for element in ply}
-    columns = elements.get("vertex", np.empty(0)).dtype.names
-    if not columns:
-        raise ValueError("expected splats in an element named vertex, but there is none")
+        # The parser numbers the header's lines without the comments, so quote the line instead.
+        line = getattr(error, "line", None)
+        cause = f"{header.layout.decode().splitlines()[line - 1]!r}: {vars(error)['message']}" if line else error
+        raise ValueError(f"the file is damaged or cut short: {cause}") from None
     table = decompressed(elements) if is_compressed(columns) else elements["vertex"]
-    comments = (*ply.comments, *(comment for element in ply for comment in element.comments))
-    return Scene(table, comments, tuple(ply.obj_info), source=path.resolve())
+    return Scene(table, header.comments, header.obj_info, source=path.resolve())
 
 
 def write(path: str | os.PathLike[str], scene: Scene) -> None:
@@ -64,7 +69,7 @@ def write(path: str | os.PathLike[str], scene: Scene) -> None:
     Raises
     ------
     ValueError
-        If `path` is the file that the scene was read from.
+        If `path` is the file that the scene was read from, or has the suffix of another format, such as `.spz`.
     """
     with requires("splats", "plyfile"):
         from plyfile import PlyData, PlyElement
@@ -73,10 +78,13 @@ def write(path: str | os.PathLike[str], scene: Scene) -> None:
     path = Path(path)
     check_destination(path, scene)
     vertices = PlyElement.describe(np.ascontiguousarray(repack_fields(scene.table)), "vertex")
-    ply = PlyData([vertices], byte_order="<", comments=scene.comments, obj_info=scene.obj_info)
+    magic, form, *layout = PlyData([vertices], byte_order="<").header.splitlines()
+    remarks = [f"comment {text}" for text in scene.comments] + [f"obj_info {text}" for text in scene.obj_info]
     partial = path.with_name(f".{uuid.uuid4().hex}.partial")
     try:
-        ply.write(partial)
+        with partial.open("wb") as file:
+            file.write("\n".join([magic, form, *remarks, *layout, ""]).encode(*ENCODING))
+            file.write(vertices.data.astype(vertices.dtype("<"), copy=False).data)
         partial.replace(path)
     except OSError as error:
         raise OSError(error.errno, error.strerror, str(path)) from None
@@ -85,5 +93,7 @@ def write(path: str | os.PathLike[str], scene: Scene) -> None:
 
 
 def check_destination(path: Path, scene: Scene) -> None:
+    if path.suffix.lower() in _OTHER_SUFFIXES:
+        raise ValueError(f"{path}: only PLY files can be written, not {path.suffix}; end the name in .ply")
     if scene.source and scene.source.exists() and path.exists() and path.samefile(scene.source):
         raise ValueError(f"{path} is the file that the scene was read from; write to another")

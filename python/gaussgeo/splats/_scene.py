@@ -1,11 +1,12 @@
 """A scene, as the table that its file holds."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, NDArray
 
 from .._arrays import Floats, HoldsArrays, doubles
 from .._gaussians import Gaussians
@@ -21,9 +22,10 @@ class Scene(HoldsArrays):
     ----------
     table : structured ndarray, shape (n,)
         The columns of a standard PLY file: `x`, `y`, `z`, the logit `opacity`, the logarithms `scale_0` to `scale_2`,
-        the quaternion `rot_0` to `rot_3` as w, x, y, z, and any others.
+        the quaternion `rot_0` to `rot_3` as w, x, y, z, and any others. PLY has no float16 or 64-bit integers, so such
+        columns become 32-bit, if no value changes.
     comments, obj_info : tuple of str
-        Those lines of the header.
+        Those lines of the header. A single string is one line.
     dropped : int
         How many rows of the file `read` left out.
     source : Path or None
@@ -46,6 +48,12 @@ class Scene(HoldsArrays):
                 raise ValueError(f"expected one number in each row of the column {name}, not a list or other object")
             if name in STANDARD and types[name].kind != "f":
                 raise ValueError(f"expected floating-point numbers in the column {name}, not {types[name]}")
+            if not name.isascii() or name.split() != [name]:
+                raise ValueError(f"expected a column name in ASCII without spaces, not {name!r}")
+        stored = [(name, _stored_type(self.table[name], name)) for name in names]
+        if any(kind != types[name] for name, kind in stored):
+            vars(self).update(table=self.table.astype(stored))
+        vars(self).update(comments=_lines(self.comments, "comments"), obj_info=_lines(self.obj_info, "obj_info"))
 
     @classmethod
     def from_arrays(
@@ -103,6 +111,26 @@ class Scene(HoldsArrays):
 
     def __repr__(self) -> str:
         return f"Scene(n={len(self)}, columns={len(_columns.names(self.table))})"
+
+
+def _stored_type(column: NDArray[Any], name: str) -> np.dtype[Any]:
+    """A type of PLY that holds the column exactly."""
+    is_float = column.dtype.kind == "f"
+    if column.itemsize in ((4, 8) if is_float else (1, 2, 4)):
+        return column.dtype
+    for kind in ("f4", "f8") if is_float else ("i4", "u4"):
+        with np.errstate(over="ignore"):
+            if np.array_equal(column.astype(kind), column, equal_nan=True):
+                return np.dtype(kind)
+    raise ValueError(f"the column {name} has {column.dtype} values that no type of PLY holds; convert it to float64")
+
+
+def _lines(value: str | Iterable[str], name: str) -> tuple[str, ...]:
+    lines = tuple(value) if isinstance(value, Iterable) and not isinstance(value, str | bytes) else (value,)
+    for line in lines:
+        if not isinstance(line, str) or "\n" in line or "\r" in line:
+            raise ValueError(f"expected {name} that are strings of one line each, not {line!r}")
+    return lines
 
 
 def _broadcast(value: ArrayLike, name: str, shape: tuple[int, ...]) -> Floats:
