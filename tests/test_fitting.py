@@ -78,6 +78,29 @@ def test_the_default_start_finds_every_cluster_even_a_rare_one(rng):
     assert np.linalg.norm(means[:, None] - centres, axis=-1).min(axis=0).max() < 2
 
 
+@pytest.mark.parametrize(("d", "k", "gap"), [(2, 4, 20), (3, 8, 20), (10, 2, 20), (20, 4, 12), (2, 3, 1e7)])
+def test_clusters_along_one_axis_are_found_in_any_units(d, k, gap, rng):
+    points = rng.normal(size=(2000, d))
+    points[:, 0] += gap * (np.arange(2000) % k)
+    units = 10 ** rng.uniform(-5, 5, d)
+    for seed in range(3):
+        components = gg.fit_mixture(points * units, k, rng=seed).mixture.components
+        assert_allclose(np.sort(components.means[:, 0]) / units[0], gap * np.arange(k), atol=0.3)
+        assert_allclose(components.variances / units**2, 1, atol=0.3)
+
+
+@pytest.mark.parametrize("outliers", [[[1e6, 1e6]], [[0, -1e9]], [[-9999, -9999]] * 30, [[3.4e38, 3.4e38]]])
+def test_outliers_do_not_blur_the_other_components(outliers, rng):
+    points = rng.normal(size=(600, 2)) + 6 * rng.integers(2, size=(600, 2))
+    mixture = gg.fit_mixture(np.r_[points, outliers], 5, rng=0).mixture
+    assert_allclose(mixture[mixture.weights > 0.1].components.variances, np.ones((4, 2)), atol=0.3)
+
+
+def test_a_variance_that_underflows_is_not_taken_for_a_constant(rng):
+    with pytest.raises(gg.OutOfRangeError, match="change the units"):
+        gg.fit_mixture(rng.normal(size=(100, 2)) * 1e-170, 2)
+
+
 @every_covariance
 def test_duplicates_constants_and_emptied_components(covariance):
     points = np.c_[np.tile([0.0, 1.0], 50), np.full(100, 0.1)]

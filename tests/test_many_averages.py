@@ -108,7 +108,7 @@ def test_the_median_on_a_line_is_the_middle_member(metric, d):
 
 
 def test_there_is_no_median_under_kl():
-    with pytest.raises(ValueError, match="least at the centroid"):
+    with pytest.raises(ValueError, match="metric with a median"):
         gg.median(random_gaussians(3, 2), "kl")
 
 

@@ -34,14 +34,14 @@ def kl_cost(a, b, d, _):
     return total
 
 
-def l2_cost(a, b, d, median_volume):
+def l2_cost(a, b, d, usual_volume):
     weight, mean, covariance = joined(a, b, d)
     terms, error = [a, b, (-weight, mean, covariance)], 0
     for (v, m, c), (w, n, e) in itertools.product(terms, repeat=2):
         error += (
             v * w * np.exp(-(m - n) @ np.linalg.solve(c + e, m - n) / 2) / np.linalg.det(2 * np.pi * (c + e)) ** 0.5
         )
-    excess = np.linalg.det(covariance) ** 0.5 / (median_volume * max(100, 5**d))
+    excess = np.linalg.det(covariance) ** 0.5 / (usual_volume * max(100, 5**d))
     # Features alone do not lower the error.
     return error * (4 * np.pi) ** ((len(mean) - d) / 2) * max(1, excess)
 
@@ -50,15 +50,16 @@ def brute_force(mix, cost, features, importance, blur):
     d, n = mix.dim, len(mix)
     seen = zip(importance / importance.sum(), mix.components.means, mix.components.covariances, features, strict=True)
     nodes = {i: with_features((w, m, c + blur**2 * np.eye(d)), f) for i, (w, m, c, f) in enumerate(seen)}
-    volume = np.sort([np.linalg.det(c) ** 0.5 for _, _, c in nodes.values()])[n // 2]
-    pairs = {(i, j): cost(nodes[i], nodes[j], d, volume) for i, j in itertools.combinations(nodes, 2)}
+    volumes = [np.linalg.det(c) ** 0.5 for _, _, c in nodes.values()]
+    usual = list(np.maximum(volumes, np.sort(volumes)[n // 2]))
+    pairs = {(i, j): cost(nodes[i], nodes[j], d, min(usual[i], usual[j])) for i, j in itertools.combinations(nodes, 2)}
     children, costs = [], []
     for new in range(n, 2 * n - 1):
         i, j = min(pairs, key=pairs.get)
-        children.append((i, j)), costs.append(pairs[i, j])
+        children.append((i, j)), costs.append(pairs[i, j]), usual.append(min(usual[i], usual[j]))
         node = joined(nodes.pop(i), nodes.pop(j), d)
         pairs = {pair: value for pair, value in pairs.items() if not {i, j} & set(pair)}
-        pairs |= {(old, new): cost(nodes[old], node, d, volume) for old in nodes}
+        pairs |= {(old, new): cost(nodes[old], node, d, min(usual[old], usual[new])) for old in nodes}
         nodes[new] = node
     return children, costs
 
@@ -93,6 +94,13 @@ def test_l2_charges_for_vast_merges(d):
     np.testing.assert_allclose(tree.costs, costs, rtol=1e-7)
     two = gg.Mixture([0.5, 0.5], gg.Gaussians(np.outer([0, 1e5], np.eye(d)[0]), np.eye(d)))
     assert two.merge_tree("l2").costs[0] == pytest.approx(squared_error(*parts(two)) * 5e4 / max(100, 5**d), rel=1e-6)
+
+
+@pytest.mark.parametrize("d", [2, 3])
+def test_l2_does_not_charge_components_for_being_broad_from_the_start(d):
+    means = np.outer([0, 1e-3, 1e-2, 5, 9], np.eye(d)[0])
+    mix = gg.Mixture(np.ones(5), gg.Gaussians(means, np.multiply.outer([1e-6] * 3 + [1, 1], np.eye(d))))
+    np.testing.assert_array_equal(mix.simplify(4, "merge", "l2").labels, [0, 1, 2, 3, 3])
 
 
 @pytest.mark.parametrize(("ratio", "gap"), [(1e-7, 2), (1e-30, 2), (1e-30, 1e20), (1e-9, 1e9)])

@@ -1,5 +1,6 @@
 """Splat files as tools write them, and the command."""
 
+import contextlib
 import gzip
 import os
 import struct
@@ -347,14 +348,9 @@ def test_without_the_extra_the_command_says_what_to_install(path):
 )
 def test_real_files(name, n, columns, path):
     source = Path(os.environ["GAUSSGEO_DATA"], f"scenes/{name}.ply")
-    if name == "pc_short":
-        # It was cut from a larger file, and holds 56 rows and a half more than its header counts.
-        with pytest.raises(ValueError, match="more than the 100 rows"):
-            splats.read(source)
-        header, end, rows = source.read_bytes().partition(b"end_header\n")
-        source = path.with_stem(name)
-        source.write_bytes(header + end + rows[: 4 * n * columns])
-    scene = splats.read(source)
+    # That one was cut from a larger file, and holds 56 rows and a half more than its header counts.
+    with pytest.warns(match="more than the 100 rows") if name == "pc_short" else contextlib.nullcontext():
+        scene = splats.read(source)
     assert (len(scene), len(scene.table.dtype), scene.dropped) == (n, columns, 0)
     splats.write(path, splats.levels(scene, [n // 2])[0])
     level = splats.read(path)

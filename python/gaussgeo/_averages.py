@@ -1,7 +1,7 @@
 """Centroids and medians, of a batch or of many groups within it."""
 
 import math
-from typing import Any, Literal, TypeAlias, get_args
+from typing import Any, Literal, TypeAlias
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -140,11 +140,6 @@ def median(
     >>> gg.median(gg.Gaussians(0, [[[1]], [[4]], [[1e9]]])).covariances
     array([[4.]])
     """
-    if metric not in get_args(MedianMetric):
-        why = "; the sum of KL divergences is least at the centroid, which outliers drag" if str(metric) == "kl" else ""
-        raise ValueError(
-            f"expected a metric with a median (fisher_rao, calvo_oller or wasserstein), not {metric!r}{why}"
-        )
     g = as_gaussians(g, "g")
     arranged = grouping(g.shape, weights, axis, groups)
     return Gaussians._of(*_core.averages(g._packed, metric, True, arranged, (workers, progress)))

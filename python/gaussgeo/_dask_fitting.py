@@ -94,7 +94,7 @@ def fit_mixture(
     if not summaries:
         raise ValueError("expected at least one point that has weight")
     if init is None:
-        draws = max(_SAMPLE, _SAMPLED_FOR_EACH * count(k, "k")) / sum(summary[0][0] for summary in summaries)
+        draws = max(_SAMPLE, _SAMPLED_FOR_EACH * count(k, "k")) / sum(summary[0] for summary in summaries)
         samples = compute(*(delayed(_sample)(part, draws, settings.seed) for part in parts))
         kept, shares = map(np.concatenate, zip(*samples, strict=True))
         init = fit_one(part_of(kept, shares), k, None, settings, (None, False)).mixture

@@ -122,6 +122,7 @@ def fit_mixture(
         first, it warns, unless either is 0.
     ridge : float
         This share of each coordinate's variance over all points is added to its variance in each component.
+        Outliers and wide gaps do not count towards that variance.
 
     Examples
     --------

@@ -167,6 +167,12 @@ class Mixture(HoldsArrays):
 
     __rmul__ = __mul__
 
+    def __truediv__(self, divisor: ArrayLike) -> Self:
+        divisors = doubles(divisor, "the divisor")
+        if not divisors.all():
+            raise ZeroDivisionError("a mixture cannot be divided by 0")
+        return self * (1 / divisors)
+
     def __reduce__(self) -> tuple[Any, ...]:
         return type(self), (self._weights, self._components)
 
@@ -235,7 +241,7 @@ class Mixture(HoldsArrays):
 
         Parameters
         ----------
-        labels : array_like of int, shape (n,)
+        labels : array_like of int or str, shape (n,)
             The results are in their order, without their gaps. −1 drops a component, which then need not be valid.
 
         Examples
@@ -244,6 +250,8 @@ class Mixture(HoldsArrays):
         >>> r.labels, r.mixture.components.variances.ravel().round(6)
         (array([ 1,  1,  0, -1]), array([1., 2.]))
         """
+        if np.asarray(labels).dtype.kind in "OSU":
+            labels = np.unique(labels, return_inverse=True)[1]
         labels = indices(labels, "labels")
         if labels.shape != self._weights.shape:
             raise ValueError(f"expected labels of shape ({len(self)},), not {labels.shape}")
@@ -312,9 +320,9 @@ class Mixture(HoldsArrays):
             - "kmedoids": weighted k-medoids
             - "kcenter": farthest-first k-center, which ignores the weights and serves the worst component
         metric : str, optional
-            For "merge", the cost: "kl" (the default) or "l2". For "optimize", "l2". For "kmeans", "kl" by default.
-            For the others, any symmetric metric, "fisher_rao" by default. Under "wasserstein" the components may be
-            singular.
+            For "merge", the cost: "kl" (the default) or "l2". For "optimize", "l2", while "kl" is the refined merge.
+            For "kmeans", "kl" by default. For the others, any symmetric metric, "fisher_rao" by default. Under
+            "wasserstein" the components may be singular.
         refine : bool, optional
             Whether the components of "merge" under "kl" then move to lower KL(original ‖ simplified), as they do by
             default. Any other method refuses True.
@@ -358,15 +366,18 @@ class Mixture(HoldsArrays):
             With the weights as shares of their total:
 
             - "kl": Runnalls' ½(w log det Σ − w₀ log det Σ₀ − w₁ log det Σ₁), which ignores scale
-            - "l2": the integrated squared error ∫(w₀N₀ + w₁N₁ − wN)². If √det Σ exceeds that of the median
-              component times max(100, 5ᵈ), the error is multiplied by that excess.
+            - "l2": the integrated squared error ∫(w₀N₀ + w₁N₁ − wN)². If √det Σ exceeds max(100, 5ᵈ) times
+              that of the median component, and of the smallest that went into it, the error is multiplied by that
+              excess.
         features : array_like, shape (n, ...), optional
             Data such as colours, which the cost sees as more coordinates of each mean, with a variance that is always
-            1. Divide them by the difference that should count as much as one standard deviation.
+            1. Divide them by the difference that should count as much as one standard deviation. The "l2" cost levels
+            off beyond a few of those, so only "kl" keeps unlike features apart at any weight.
         importance : array_like, shape (n,), optional
             What the cost takes in place of the weights.
         blur : float
-            The cost sees each covariance as Σ + blur²·I, and so ignores detail finer than this length.
+            The cost sees each covariance as Σ + blur²·I, and so ignores detail finer than this length. Σ itself must
+            still be positive definite.
         exact : bool, optional
             True looks for partners among all components, in quadratic time. False looks among up to 256 neighbours,
             in about n log n time. The default does that until 32,768/d are left (8,192/d for "l2"), and is then exact.
@@ -414,7 +425,8 @@ class Simplified(HoldsArrays):
     labels : ndarray of int, shape (n,)
         The new component that each original one was merged into, or −1 if it was dropped.
     refined : bool
-        Whether EM moved the components afterwards, so that each is no longer just the merge of its group.
+        Whether the components were moved afterwards. Each original one then has the label of the new one that it
+        diverges least from, and a new one is no longer just the merge of its group.
     """
 
     mixture: Mixture
@@ -470,6 +482,8 @@ class Simplified(HoldsArrays):
         """
         if self._original is None:
             raise ValueError("this result does not hold its original mixture; pass both to mixture_kl or mixture_ise")
+        if not self.mixture.weights.any():
+            raise ValueError("expected a result with a positive total weight, but no such component is left")
         pair = self._original._packed, self.mixture._packed
         if metric == "kl":
             return _core.mixture_kl(*pair, count(samples, "samples", 2), seed(rng), (workers, progress))[0]

@@ -1,5 +1,6 @@
 """What can be wrong with a splat file, beyond what its parser sees."""
 
+import warnings
 from statistics import NormalDist
 from typing import IO, Any
 
@@ -28,15 +29,15 @@ _NEARLY_OPAQUE = 0.85
 
 
 def check_nothing_is_left(stream: IO[Any], vertices: Table) -> None:
-    """Allows a final newline or a little padding, but not enough for another row, or for another column."""
-    rest = stream.read(vertices.itemsize)
-    if isinstance(rest, str):
-        has_more = bool((rest + stream.read()).strip())
-    else:
-        has_more = len(rest) == vertices.itemsize or len(rest.strip()) >= max(len(vertices), 1)
-    if has_more:
-        described = f"{len(vertices):,} rows of {len(_columns.names(vertices))} columns"
-        raise ValueError(f"the file holds more than the {described} in its header; a count or a property is wrong")
+    """Whole rows or columns that are left over mean a wrong header. A ragged end is that of a file cut from another."""
+    rest = stream.read()
+    if not rest.strip():
+        return
+    described = f"more than the {len(vertices):,} rows of {len(_columns.names(vertices))} columns in its header"
+    if isinstance(rest, str) or not len(rest) % vertices.itemsize or not len(rest) % max(len(vertices), 1):
+        raise ValueError(f"the file holds {described}; a count or a property is wrong")
+    if len(rest) > vertices.itemsize:
+        warnings.warn(f"the file holds {len(rest):,} bytes {described}, which are not read", stacklevel=4)
 
 
 def usable_rows(table: Table) -> NDArray[np.bool_]:

@@ -1,6 +1,6 @@
 //! Fitting mixtures to points.
 
-use gaussgeo::{Em, FitOptions, Fitted, Mixture, Points};
+use gaussgeo::{Em, FitOptions, Fitted, Mixture, Points, Summary};
 use pyo3::prelude::*;
 
 use crate::arrays::{Array, Doubles, Packed, array, packed};
@@ -35,11 +35,19 @@ impl Settings {
         Ok(limited.covariance(parse(&self.covariance)?).ridge(self.ridge).absolute_ridge(self.absolute_ridge))
     }
 
-    fn em(&self, summaries: &[Weighted]) -> PyResult<Em> {
-        Em::new(&summaries.iter().map(Weighted::view).collect::<PyResult<Vec<_>>>()?, self.options()?).map_err(raise)
+    fn em(&self, summaries: Vec<SummaryFields>) -> PyResult<Em> {
+        let summary = |(total, [mean, variances, widths, reaches]): SummaryFields| Summary {
+            total,
+            mean,
+            variances,
+            widths,
+            reaches,
+        };
+        Em::new(&summaries.into_iter().map(summary).collect::<Vec<_>>(), self.options()?).map_err(raise)
     }
 }
 
+type SummaryFields = (f64, [Vec<f64>; 4]);
 type Parts<'py> = (Array<'py>, Packed<'py>);
 
 fn parts<'py>(py: Python<'py>, mixture: Mixture) -> PyResult<Parts<'py>> {
@@ -80,32 +88,33 @@ pub fn responsibilities<'py>(py: Python<'py>, mixture: Weighted, x: Doubles, run
 }
 
 #[pyfunction]
-pub fn em_summary<'py>(py: Python<'py>, part: Part) -> PyResult<Option<Parts<'py>>> {
+pub fn em_summary(py: Python, part: Part) -> PyResult<Option<SummaryFields>> {
     let points = part.view()?;
-    Run::default().call(py, |runtime| points.summary(runtime))?.map(|summary| parts(py, summary)).transpose()
+    let summary = Run::default().call(py, |runtime| points.summary(runtime))?;
+    Ok(summary.map(|Summary { total, mean, variances, widths, reaches }| (total, [mean, variances, widths, reaches])))
 }
 
 #[pyfunction]
 pub fn em_start<'py>(
     py: Python<'py>,
-    summaries: Vec<Weighted>,
+    summaries: Vec<SummaryFields>,
     settings: Settings,
     init: Weighted,
 ) -> PyResult<Parts<'py>> {
-    let (em, init) = (settings.em(&summaries)?, init.view()?);
+    let (em, init) = (settings.em(summaries)?, init.view()?);
     parts(py, Run::default().call(py, |runtime| em.start(&init, runtime))?)
 }
 
 #[pyfunction]
 pub fn em_sums<'py>(
     py: Python<'py>,
-    summaries: Vec<Weighted>,
+    summaries: Vec<SummaryFields>,
     settings: Settings,
     mixture: Weighted,
     part: Part,
     run: Run,
 ) -> PyResult<Array<'py>> {
-    let (em, mixture, points) = (settings.em(&summaries)?, mixture.view()?, part.view()?);
+    let (em, mixture, points) = (settings.em(summaries)?, mixture.view()?, part.view()?);
     let sums = run.call(py, |runtime| em.sums(&mixture, points, runtime))?;
     let len = sums.len();
     array(py, sums, &[&[len]])
@@ -114,11 +123,11 @@ pub fn em_sums<'py>(
 #[pyfunction]
 pub fn em_maximize<'py>(
     py: Python<'py>,
-    summaries: Vec<Weighted>,
+    summaries: Vec<SummaryFields>,
     settings: Settings,
     mixture: Weighted,
     sums: Doubles,
 ) -> PyResult<Parts<'py>> {
-    let (em, mixture, sums) = (settings.em(&summaries)?, mixture.view()?, sums.values().to_vec());
+    let (em, mixture, sums) = (settings.em(summaries)?, mixture.view()?, sums.values().to_vec());
     parts(py, Run::default().call(py, |runtime| em.maximize(&mixture, sums, runtime))?)
 }

@@ -174,7 +174,9 @@ fn images<'a>(
         if readable && all_finite(matrices) { Ok(()) } else { Err(refusal()) }
     })?;
     if pieces == 1 || count == 0 {
-        return Gaussians::with_form(if is_factor { Form::Root } else { Form::Covariance }, k, means, matrices);
+        let images = Gaussians::with_form(if is_factor { Form::Root } else { Form::Covariance }, k, means, matrices)?;
+        // What is singular but for the rounding of its entries stays so.
+        return Ok(if is_factor { images } else { images.with_rounding(given.rounding()) });
     }
     let parts = Gaussians::with_form(Form::Root, k, memory::zeros::<f64>(k), matrices)?;
     let moments = Moments::new(parts.named("image"), Needs::Factor).map_err(|_| refusal())?;

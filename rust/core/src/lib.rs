@@ -48,8 +48,9 @@ pub use memory::ReserveAllocator;
 pub use metric::Metric;
 pub use mixture::{
     Comparison, Covariance, DROPPED, Em, Estimate, FitOptions, Fitted, KlOptions, MergeCost, MergeOptions, MergeSearch,
-    MergeTree, Method, Mixture, Points, Quantized, ReduceOptions, Simplified, SimplifyOptions, average_by_label,
-    fit_mixture, fit_mixtures, leaders_by_label, mixture_cdist, mixture_geodesic, mixture_ise, mixture_kl, quantize,
+    MergeTree, Method, Mixture, Points, Quantized, ReduceOptions, Simplified, SimplifyOptions, Summary,
+    average_by_label, fit_mixture, fit_mixtures, leaders_by_label, mixture_cdist, mixture_geodesic, mixture_ise,
+    mixture_kl, quantize,
 };
 pub use nalgebra;
 pub use neighbors::{NeighborIndex, Neighbors, nearest};

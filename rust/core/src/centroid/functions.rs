@@ -54,7 +54,7 @@ pub fn centroids(
 }
 
 /// The Gaussian c that minimises Σ wᵢ·distance(gᵢ, c), which a minority cannot drag far. It takes the metrics of
-/// [`centroid`], and under [`Metric::Kl`] is the same.
+/// [`centroid`], except [`Metric::Kl`], whose sum is least at the centroid.
 ///
 /// ```
 /// use gaussgeo::{Gaussians, Metric, Runtime, median};
@@ -76,14 +76,18 @@ pub fn medians(
     options: CentroidOptions,
     runtime: &Runtime,
 ) -> Result<Gaussians<'static>> {
-    if gaussians.is_empty() || !metric.definition().costs_its_square {
+    require!(
+        matches!(metric, Metric::FisherRao | Metric::CalvoOller | Metric::Wasserstein),
+        "expected a metric with a median (fisher_rao, calvo_oller or wasserstein), not {metric}"
+    );
+    if gaussians.is_empty() {
         return centroids(gaussians, labels, metric, options, runtime);
     }
     runtime.run(|| {
         let grouping = Grouping::new(labels, options.weights, gaussians.len())?;
         let averager = Averager::new(gaussians.named("g"), metric, options.weights)?;
         let centers = each_group(&grouping, &memory::collect(0..grouping.len()), |label, shares| {
-            let unconverged = || Error::not_converged(format!("the {metric} median of group {label}"));
+            let unconverged = || Error::not_converged(format!("the {metric} median of the group at index {label}"));
             median_of(&averager, shares)?.ok_or_else(unconverged)
         })?;
         Center::collect(&centers, gaussians.form(), averager.needs)

@@ -20,7 +20,7 @@ pub(crate) fn of_groups(averager: &Averager, grouping: &Grouping) -> Result<Gaus
         each_group(grouping, labels, |label, shares| match averager.centroid(shares, None)? {
             (center, true) => Ok(center),
             _ if count == 1 => Err(Error::not_converged(format!("the {} centroid", averager.metric))),
-            _ => Err(Error::not_converged(format!("the {} centroid of group {label}", averager.metric))),
+            _ => Err(Error::not_converged(format!("the {} centroid of the group at index {label}", averager.metric))),
         })
     };
     let lockstep = match averager.method {

@@ -1,6 +1,7 @@
 //! Components as the cost of a merge sees them, which need not be as they are merged.
 
 use super::component::{Component, Weigh, WeighBlurred, tabulate, tabulate_with};
+use super::costs::vast_from;
 use super::model::Mixture;
 use crate::error::require;
 use crate::stage::Rows;
@@ -11,6 +12,8 @@ const LEAST_SHARE: f64 = 1e-290;
 
 pub(crate) struct Candidates {
     pub(super) records: Rows<Component>,
+    /// See [`vast_from`].
+    pub(super) vast: Vec<f64>,
     /// A row for each record.
     pub(super) features: Vec<f64>,
     pub(super) feature_count: usize,
@@ -35,7 +38,7 @@ impl Candidates {
         } else {
             tabulate::<Weigh>(mixture, "components", share)?
         };
-        Ok(Self { records, features, feature_count })
+        Ok(Self { vast: vast_from(&records), records, features, feature_count })
     }
 
     pub(super) fn features_of(&self, index: usize) -> &[f64] {
@@ -44,6 +47,7 @@ impl Candidates {
 
     pub(super) fn clear(&mut self) {
         self.records.resize(0);
+        self.vast.clear();
         self.features.clear();
     }
 
@@ -51,6 +55,8 @@ impl Candidates {
         let start = self.records.values().len();
         self.records.resize(self.records.len + other.records.len);
         self.records.values_mut()[start..].copy_from_slice(other.records.values());
+        memory::reserve(&mut self.vast, other.vast.len());
+        self.vast.extend(&other.vast);
         memory::reserve(&mut self.features, other.features.len());
         self.features.extend(&other.features);
     }

@@ -8,6 +8,7 @@ use super::component::Component;
 use super::pair::Weighted;
 use crate::error::named;
 use crate::linalg::ROUNDING;
+use crate::memory;
 use crate::quantile::quantile;
 use crate::runtime::checkpoint;
 use crate::simd::{Backend, Dim, Elementary, Mask, Pooled, Real, as_scalars, as_scalars_mut, inlined_closure, simd};
@@ -20,9 +21,9 @@ pub enum MergeCost {
     /// Runnalls' bound on the KL divergence, ½(w log det Σ − w₀ log det Σ₀ − w₁ log det Σ₁). It ignores scale.
     #[default]
     Kl,
-    /// The integrated squared error ∫(w₀N₀ + w₁N₁ − wN)². If the volume √det Σ of the merge exceeds that of the median
-    /// component times max(100, 5ᵈ), the error is multiplied by that excess, so that no vast, faint component
-    /// swallows the rest.
+    /// The integrated squared error ∫(w₀N₀ + w₁N₁ − wN)². If the volume √det Σ of the merge exceeds max(100, 5ᵈ) times
+    /// that of the median component, and of the smallest that went into it, the error is multiplied by that excess, so
+    /// that no vast, faint component swallows the rest.
     L2,
 }
 
@@ -60,7 +61,7 @@ trait Rank {
 
     /// A lower bound that is much quicker to find.
     fn at_least<V: Real, D: Dim>(a: In<Component, V, D>, b: In<Component, V, D>, gap: V) -> V;
-    fn of<V: Real, D: Dim>(heavy: &Weighted<V, D>, light: &Weighted<V, D>, gap: V, vast: f64) -> V;
+    fn of<V: Real, D: Dim>(heavy: &Weighted<V, D>, light: &Weighted<V, D>, gap: V, vast: V) -> V;
 }
 
 struct Runnalls;
@@ -91,7 +92,7 @@ impl Rank for Runnalls {
     }
 
     #[inline(always)]
-    fn of<V: Real, D: Dim>(heavy: &Weighted<V, D>, light: &Weighted<V, D>, gap: V, _: f64) -> V {
+    fn of<V: Real, D: Dim>(heavy: &Weighted<V, D>, light: &Weighted<V, D>, gap: V, _: V) -> V {
         let ratio = light.weight / heavy.weight;
         let (merged, rise) = heavy.merged(light, ratio);
         let cost = (merged.weight * rise).add_product(light.weight, heavy.half_log_det - light.half_log_det);
@@ -114,16 +115,18 @@ struct SquaredError;
 const SLIGHT: f64 = 1e-5;
 
 /// A vast component is too faint to have much error, and losing another in it costs less than a poor merge with a
-/// neighbour. So it would swallow most of a set of thin splats. Beyond this many times the median component's width on
-/// every axis, the error is therefore multiplied by the volume, which makes it independent of size.
+/// neighbour. So it would swallow most of a set of thin splats. Beyond this many times the usual width on every axis,
+/// the error is therefore multiplied by the volume, which makes it independent of size.
 const VAST_WIDTH: f64 = 5.0;
 /// In one or two dimensions, ordinary merges exceed that width. They stay below this many times the volume.
 const LEAST_VAST_VOLUME: f64 = 100.0;
 
-/// The ½ log det Σ from which a merge of these components is vast.
-pub(super) fn vast_from(records: &Rows<Component>) -> f64 {
-    let sizes = (0..records.len).map(|index| records.lane(index).get(Component::half_log_det()));
-    quantile(sizes, 0.5).unwrap_or(0.0) + (records.layout.dim as f64 * VAST_WIDTH.ln()).max(LEAST_VAST_VOLUME.ln())
+/// For each component, the ½ log det Σ from which a merge that holds it and no smaller one is vast.
+pub(super) fn vast_from(records: &Rows<Component>) -> Vec<f64> {
+    let sizes = || (0..records.len).map(|index| records.lane(index).get(Component::half_log_det()));
+    let median = quantile(sizes(), 0.5).unwrap_or(0.0);
+    let growth = (records.layout.dim as f64 * VAST_WIDTH.ln()).max(LEAST_VAST_VOLUME.ln());
+    memory::collect(sizes().map(|size| size.max(median) + growth))
 }
 
 impl Rank for SquaredError {
@@ -135,7 +138,7 @@ impl Rank for SquaredError {
     }
 
     #[inline(always)]
-    fn of<V: Real, D: Dim>(heavy: &Weighted<V, D>, light: &Weighted<V, D>, gap: V, vast: f64) -> V {
+    fn of<V: Real, D: Dim>(heavy: &Weighted<V, D>, light: &Weighted<V, D>, gap: V, vast: V) -> V {
         let d = heavy.mean.len() as f64;
         let mut ratio = light.weight / heavy.weight;
         let mut log_unit = heavy.weight.ln();
@@ -178,8 +181,6 @@ pub(super) struct Query {
     /// Whether to look before its own position too, for partners whose standing offer it undercuts.
     pub everywhere: bool,
     pub feature_count: usize,
-    /// See [`vast_from`].
-    pub vast: f64,
 }
 
 record! {
@@ -187,6 +188,8 @@ record! {
     pub(super) struct Bidder {
         /// The coarse rank of its last offer.
         standing: Scalar,
+        /// See [`vast_from`].
+        vast: Scalar,
         features: Rest,
     }
 }
@@ -231,6 +234,7 @@ impl<R: Rank> Stage for Scan<R> {
         broadcast(home_slots, home_lane, own);
         broadcast(bidder(home).features(), home_lane, own_features);
         let own = In::new(blocks.d, own);
+        let own_vast = V::splat(as_scalars(&[bidder(home).vast()])[home_lane]);
 
         // A partner's rank must be below its limit, which is NaN where it is no partner.
         let mut home_limits = [bidder(home).standing()];
@@ -273,7 +277,8 @@ impl<R: Rank> Stage for Scan<R> {
                 checkpoint();
             }
             let (heavy, light) = Weighted::by_weight(own, blocks.block(number));
-            let rank = R::of(&heavy, &light, squared_distance(own_features, bidder(number).features()), query.vast);
+            let gap = squared_distance(own_features, bidder(number).features());
+            let rank = R::of(&heavy, &light, gap, own_vast.min(bidder(number).vast()));
             // A pair whose cost overflows comes last. No rank is below its bound, or the order of the visits would matter.
             let rank = rank.is_finite().select(rank.max(bound), V::splat(f64::MAX));
             let rank = rank.only_if(open & rank.lt(limits(number)));

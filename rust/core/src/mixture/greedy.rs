@@ -11,7 +11,7 @@ use std::collections::BinaryHeap;
 
 use super::candidates::Candidates;
 use super::component::{Component, interleave};
-use super::costs::{Bidder, MergeCost, Partner, Query, ScanRoutine, coarse, vast_from};
+use super::costs::{Bidder, MergeCost, Partner, Query, ScanRoutine, coarse};
 use super::pair::Merge;
 use crate::runtime::{advance, checkpoint, for_each, task_len};
 use crate::simd::Backend;
@@ -20,24 +20,18 @@ use crate::{Result, memory};
 
 const GONE: usize = usize::MAX;
 
-/// The routines for one cost and one mixture.
+/// The routines for one cost and one dimension.
 #[derive(Clone, Copy)]
 pub(super) struct Merger {
     pub layout: Layout,
     scan: ScanRoutine,
-    vast: f64,
     merge: Routine<Component, Component, Component>,
 }
 
 impl Merger {
-    pub fn new(cost: MergeCost, records: &Rows<Component>) -> Result<Self> {
-        let backend = Backend::new(records.layout.dim)?;
-        Ok(Self {
-            layout: Layout::new(backend),
-            scan: cost.scan(backend),
-            vast: vast_from(records),
-            merge: Routine::new::<Merge>(backend),
-        })
+    pub fn new(cost: MergeCost, dim: usize) -> Result<Self> {
+        let backend = Backend::new(dim)?;
+        Ok(Self { layout: Layout::new(backend), scan: cost.scan(backend), merge: Routine::new::<Merge>(backend) })
     }
 }
 
@@ -106,7 +100,9 @@ impl Greedy {
         for position in 0..len.next_multiple_of(merger.layout.width) {
             let mut bidder = bidders.lane_mut(position);
             bidder.set(Bidder::standing(), f64::INFINITY);
-            for (i, &feature) in candidates.features_of(members[position.min(len - 1)]).iter().enumerate() {
+            let member = members[position.min(len - 1)];
+            bidder.set(Bidder::vast(), candidates.vast[member]);
+            for (i, &feature) in candidates.features_of(member).iter().enumerate() {
                 bidder.set_entry(Bidder::features(), i, feature);
             }
         }
@@ -177,7 +173,12 @@ impl Greedy {
             records.lane_mut(place).copy_from(&self.blocks.lane(position));
             features.extend((0..self.feature_count).map(|i| self.bidders.lane(position).entry(Bidder::features(), i)));
         }
-        (members, Candidates { records, features, feature_count: self.feature_count })
+        let vast = memory::collect(members.iter().map(|&member| self.vast_at(self.position_of[member])));
+        (members, Candidates { records, vast, features, feature_count: self.feature_count })
+    }
+
+    fn vast_at(&self, position: usize) -> f64 {
+        self.bidders.lane(position).get(Bidder::vast())
     }
 
     fn left(&self) -> usize {
@@ -191,12 +192,7 @@ impl Greedy {
 
     fn offer(&self, member: usize) -> Option<Offer> {
         let everywhere = self.changed[member] > 0;
-        let query = Query {
-            position: self.position_of[member],
-            everywhere,
-            feature_count: self.feature_count,
-            vast: self.merger.vast,
-        };
+        let query = Query { position: self.position_of[member], everywhere, feature_count: self.feature_count };
         let mut found = Blocks::unset(1, self.merger.layout);
         let all = 0..self.member_at.len();
         self.merger.scan.once(
@@ -220,6 +216,8 @@ impl Greedy {
             let [own, other] = [home, vacated].map(|position| self.bidders.lane(position).entry(Bidder::features(), i));
             self.bidders.lane_mut(home).set_entry(Bidder::features(), i, own + moved * (other - own));
         }
+        let vast = self.vast_at(home).min(self.vast_at(vacated));
+        self.bidders.lane_mut(home).set(Bidder::vast(), vast);
         let lane = home % self.blocks.width();
         let mut partner = self.blocks.copy_of_block(home);
         partner.lane_mut(lane).copy_from(&self.blocks.lane(vacated));

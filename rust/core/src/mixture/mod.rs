@@ -32,7 +32,7 @@ pub(crate) use candidates::Candidates;
 pub use cdist::{Comparison, mixture_cdist};
 pub use compare::{Estimate, KlOptions, mixture_ise, mixture_kl};
 pub use costs::MergeCost;
-pub use fit::{Covariance, Em, FitOptions, Fitted, Points, fit_mixture, fit_mixtures};
+pub use fit::{Covariance, Em, FitOptions, Fitted, Points, Summary, fit_mixture, fit_mixtures};
 pub use interpolate::mixture_geodesic;
 pub use method::Method;
 pub use model::Mixture;

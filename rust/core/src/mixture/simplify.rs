@@ -44,6 +44,10 @@ impl Mixture<'_> {
             tol.is_none_or(|tol| (0.0..f64::INFINITY).contains(&tol)),
             "expected a finite tol that is not negative"
         );
+        require!(
+            refinement.is_none() || max_iter != Some(0),
+            "expected max_iter >= 1; for components that are not moved, merge without refine"
+        );
         runtime.run(|| {
             let mut converged = true;
             let mut simplified = self.grouped(k, method.needs(), || {

@@ -118,7 +118,7 @@ pub(crate) fn merges(
 /// Rounds of exact merging within cells. One limit on the cost holds for all the cells of a round.
 fn merge_all(mut candidates: Candidates, cost: MergeCost, search: MergeSearch) -> Result<Vec<Step>> {
     let d = candidates.records.layout.dim;
-    let merger = Merger::new(cost, &candidates.records)?;
+    let merger = Merger::new(cost, d)?;
     // The squared error takes longer, and has no bound that rules out distant partners.
     let (cell_len, affordable) = if cost == MergeCost::Kl { (256, 32_768 / d) } else { (128, 8192 / d) };
     let exact_len = match search {

@@ -2,7 +2,7 @@
 
 use super::expectation::{Expectation, Wanted};
 use super::maximization::{collapsed, maximize_diagonal, maximize_full};
-use super::points::Points;
+use super::points::{Points, Summary};
 use super::sums::Sums;
 use crate::error::{named, require};
 use crate::mixture::model::Mixture;
@@ -10,6 +10,12 @@ use crate::moments::{Moments, Scatter};
 use crate::options::options;
 use crate::prepared::{Needs, Preparer};
 use crate::{Error, Form, Gaussians, Result, Runtime, memory};
+
+/// A variance that exceeds the squared width of its points by more than this factor comes from outliers, or from
+/// clusters that are far apart. A ridge in proportion to it would blur every component.
+const MOST_INFLATION: f64 = 1e3;
+/// Clusters that fill less of their range than this share stand out no better for it.
+const LEAST_FILLING: f64 = 0.1;
 
 /// What the covariances of a fitted mixture may be.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -40,6 +46,7 @@ options! {
         /// It has converged when a pass changes the mean log-likelihood by less than this.
         tol: f64 = 1e-3,
         /// The share of each coordinate's variance over all points that is added to its variance in each component.
+        /// Outliers and wide gaps do not count towards that variance.
         ridge: f64 = 1e-6,
         /// A variance that is added too, in the units of the points.
         absolute_ridge: f64 = 0.0,
@@ -56,12 +63,16 @@ pub struct Em {
     pub(super) mean: Vec<f64>,
     /// None is zero.
     pub(super) variances: Vec<f64>,
+    /// The roots of the variances, unless those are inflated.
+    pub(super) deviations: Vec<f64>,
+    /// Units that are finer, the more of a coordinate's range is empty. They bring out clusters that lie along an axis.
+    pub(super) fine_units: Vec<f64>,
     ridge: Vec<f64>,
 }
 
 impl Em {
     /// From the [`summary`](Points::summary) of each part.
-    pub fn new(summaries: &[Mixture], options: FitOptions) -> Result<Self> {
+    pub fn new(summaries: &[Summary], options: FitOptions) -> Result<Self> {
         let FitOptions { covariance, ridge, absolute_ridge, tol, .. } = options;
         for (name, value) in [("ridge", ridge), ("ridge", absolute_ridge), ("tol", tol)] {
             require!(
@@ -69,27 +80,38 @@ impl Em {
                 "expected a finite {name} that is not negative, not {value}"
             );
         }
-        let d = summaries.first().map_or(1, Mixture::dim);
-        let fits = |part: &Mixture| (part.len(), part.dim(), part.components.form()) == (1, d, Form::Diagonal);
+        let d = summaries.first().map_or(1, |part| part.mean.len());
+        let fits = |part: &Summary| [&part.mean, &part.variances, &part.widths, &part.reaches].map(Vec::len) == [d; 4];
         require!(summaries.iter().all(fits), "expected summaries of points of one dimension");
-        let weights: Vec<f64> = summaries.iter().map(Mixture::total_weight).collect();
-        let means: Vec<f64> = summaries.iter().flat_map(|part| part.components.mean(0)).copied().collect();
+        let weights: Vec<f64> = summaries.iter().map(|part| part.total).collect();
+        let means: Vec<f64> = summaries.iter().flat_map(|part| &part.mean).copied().collect();
         let Some((total, mean, mut variances)) = Points::new(d, &means, Some(&weights))?.moments() else {
             return Err(Error::argument("expected at least one point that has weight"));
         };
         for part in summaries {
-            variances.iter_mut().zip(part.components.matrix(0)).for_each(|(sum, own)| *sum += part.total / total * own);
+            variances.iter_mut().zip(&part.variances).for_each(|(sum, own)| *sum += part.total / total * own);
+        }
+        let (mut deviations, mut fine_units) = (memory::zeros(d), memory::zeros(d));
+        for i in 0..d {
+            let width = geometric_mean(summaries.iter().map(|part| (part.widths[i], part.total)));
+            let reach = geometric_mean(summaries.iter().map(|part| (part.reaches[i], part.total)));
+            if (variances[i] > 0.0 || width.is_some()) && !(1e-270..1e270).contains(&variances[i]) {
+                return Err(Error::out_of_range("a variance of the points is beyond 1e±270; change the units"));
+            }
+            let deviation = variances[i].sqrt();
+            let width = width.unwrap_or(deviation).min(deviation);
+            deviations[i] = deviation.min(width * MOST_INFLATION.sqrt());
+            fine_units[i] = width * reach.map_or(1.0, |reach| (width / reach).clamp(LEAST_FILLING, 1.0)).powi(2);
         }
         // A constant coordinate has no scale of its own, so it borrows that of the others.
-        let logs: Vec<f64> =
-            variances.iter().filter(|&&variance| variance > 0.0).map(|variance| variance.ln()).collect();
-        let typical = (logs.iter().sum::<f64>() / logs.len().max(1) as f64).exp();
-        variances.iter_mut().filter(|variance| **variance == 0.0).for_each(|variance| *variance = typical);
-        if !variances.iter().all(|variance| (1e-270..1e270).contains(variance)) {
-            return Err(Error::out_of_range("a variance of the points is beyond 1e±270; change the units"));
+        let typical = geometric_mean(deviations.iter().map(|&deviation| (deviation, 1.0))).unwrap_or(1.0);
+        for i in 0..d {
+            if variances[i] == 0.0 {
+                (variances[i], deviations[i], fine_units[i]) = (typical * typical, typical, typical);
+            }
         }
-        let ridge = variances.iter().map(|variance| ridge * variance + absolute_ridge).collect();
-        Ok(Self { covariance, total, mean, variances, ridge })
+        let ridge = deviations.iter().map(|deviation| ridge * deviation * deviation + absolute_ridge).collect();
+        Ok(Self { covariance, total, mean, variances, deviations, fine_units, ridge })
     }
 
     /// A given mixture, with the kind of covariances that are to be fitted.
@@ -146,4 +168,11 @@ impl Em {
         }
         maximize_full(mixture, sums, &self.ridge, self.covariance == Covariance::Tied)
     }
+}
+
+/// Of the values that are positive, each with a weight.
+fn geometric_mean(values: impl Iterator<Item = (f64, f64)> + Clone) -> Option<f64> {
+    let counted = values.filter(|&(value, _)| value > 0.0);
+    let total: f64 = counted.clone().map(|(_, weight)| weight).sum();
+    (total > 0.0).then(|| counted.map(|(value, weight)| value.ln() * (weight / total)).sum::<f64>().exp())
 }

@@ -2,9 +2,25 @@
 
 use std::ops::Range;
 
+use super::spread::widths_and_reaches;
 use crate::error::require;
-use crate::mixture::model::Mixture;
-use crate::{Error, Gaussians, Result, Runtime, memory};
+use crate::weights::Roulette;
+use crate::{Error, Result, Runtime, memory};
+
+/// What [`Em`](crate::Em) must know of some points before its first pass. Each vector has a value for each coordinate.
+#[derive(Clone, Debug)]
+pub struct Summary {
+    /// Their total weight.
+    pub total: f64,
+    /// Their mean.
+    pub mean: Vec<f64>,
+    /// Their variances.
+    pub variances: Vec<f64>,
+    /// Their deviations without outliers and gaps, or 0 where a sample does not show one.
+    pub widths: Vec<f64>,
+    /// Their deviations without outliers, or 0 likewise.
+    pub reaches: Vec<f64>,
+}
 
 /// Row-major points, which may have weights.
 #[derive(Clone, Copy, Debug)]
@@ -68,9 +84,8 @@ impl<'a> Points<'a> {
         Ok(())
     }
 
-    /// Checks the points, and gives one diagonal component with their weight, mean and variances. Without any weight
-    /// there is none.
-    pub fn summary(&self, runtime: &Runtime) -> Result<Option<Mixture<'static>>> {
+    /// Checks the points and summarises them, if they have any weight.
+    pub fn summary(&self, runtime: &Runtime) -> Result<Option<Summary>> {
         runtime.run(|| {
             self.check()?;
             let Some((total, mean, variances)) = self.moments() else { return Ok(None) };
@@ -79,7 +94,9 @@ impl<'a> Points<'a> {
                     "the weight or the variance of the points overflows; change the units",
                 ));
             }
-            Mixture::new(vec![total], Gaussians::from_diagonal(self.dim, mean, variances)?).map(Some)
+            let chances = Roulette::new((0..self.len()).map(|row| self.weight(row)));
+            let (widths, reaches) = widths_and_reaches(self.dim, self.coordinates, &chances);
+            Ok(Some(Summary { total, mean, variances, widths, reaches }))
         })
     }
 

@@ -25,7 +25,7 @@ pub(super) struct Cell {
     pub k: usize,
 }
 
-/// A reduced mixture, and the groups that it began as the merges of.
+/// A reduced mixture, and the original components that each of its own stands for.
 #[derive(Clone)]
 pub(super) struct Candidate {
     pub mixture: Mixture<'static>,
@@ -77,8 +77,7 @@ impl Cell {
     /// and needs no points.
     pub fn regrouped(&self, mut candidate: Candidate, runtime: &Runtime) -> Result<Candidate> {
         for _ in 0..MOST_ROUNDS {
-            let labels =
-                nearest(&self.original.components, &candidate.mixture.components, 1, Metric::Kl, runtime)?.indices;
+            let labels = self.nearest_in(&candidate, runtime)?;
             let groups = Groups::new(&labels, self.k);
             if labels == candidate.labels || (0..self.k).any(|label| groups.members(label).is_empty()) {
                 break;
@@ -86,5 +85,26 @@ impl Cell {
             candidate = self.merged(labels)?;
         }
         Ok(candidate)
+    }
+
+    /// Labels by where the components have moved to. One that would have no members keeps its old ones.
+    pub fn relabelled(&self, candidate: Candidate, runtime: &Runtime) -> Result<Candidate> {
+        let mut labels = self.nearest_in(&candidate, runtime)?;
+        loop {
+            let groups = Groups::new(&labels, self.k);
+            let mut settled = true;
+            for (label, &old) in labels.iter_mut().zip(&candidate.labels) {
+                if groups.members(old).is_empty() {
+                    (*label, settled) = (old, false);
+                }
+            }
+            if settled {
+                return Ok(Candidate { labels, ..candidate });
+            }
+        }
+    }
+
+    fn nearest_in(&self, candidate: &Candidate, runtime: &Runtime) -> Result<Vec<usize>> {
+        Ok(nearest(&self.original.components, &candidate.mixture.components, 1, Metric::Kl, runtime)?.indices)
     }
 }

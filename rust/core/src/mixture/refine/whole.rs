@@ -67,6 +67,7 @@ pub(crate) fn refine(
         } else {
             if_valid(plan.refine(&cell, search))?.flatten()
         };
+        let found = if_valid(found.map(|found| cell.relabelled(found, runtime)).transpose())?.flatten();
         advance(labels.len());
         Ok(found.map(|found| (cell.members, cell.origin, cell.weight, found)))
     })?;
