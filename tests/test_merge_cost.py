@@ -52,14 +52,14 @@ def brute_force(mix, cost, features, importance, blur):
     nodes = {i: with_features((w, m, c + blur**2 * np.eye(d)), f) for i, (w, m, c, f) in enumerate(seen)}
     volumes = [np.linalg.det(c) ** 0.5 for _, _, c in nodes.values()]
     usual = list(np.maximum(volumes, np.sort(volumes)[n // 2]))
-    pairs = {(i, j): cost(nodes[i], nodes[j], d, min(usual[i], usual[j])) for i, j in itertools.combinations(nodes, 2)}
+    pairs = {(i, j): cost(nodes[i], nodes[j], d, (usual[i] * usual[j]) ** 0.5) for i, j in itertools.combinations(nodes, 2)}
     children, costs = [], []
     for new in range(n, 2 * n - 1):
         i, j = min(pairs, key=pairs.get)
-        children.append((i, j)), costs.append(pairs[i, j]), usual.append(min(usual[i], usual[j]))
+        children.append((i, j)), costs.append(pairs[i, j]), usual.append((usual[i] * usual[j]) ** 0.5)
         node = joined(nodes.pop(i), nodes.pop(j), d)
         pairs = {pair: value for pair, value in pairs.items() if not {i, j} & set(pair)}
-        pairs |= {(old, new): cost(nodes[old], node, d, min(usual[old], usual[new])) for old in nodes}
+        pairs |= {(old, new): cost(nodes[old], node, d, (usual[old] * usual[new]) ** 0.5) for old in nodes}
         nodes[new] = node
     return children, costs
 

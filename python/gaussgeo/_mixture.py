@@ -367,8 +367,7 @@ class Mixture(HoldsArrays):
 
             - "kl": Runnalls' ½(w log det Σ − w₀ log det Σ₀ − w₁ log det Σ₁), which ignores scale
             - "l2": the integrated squared error ∫(w₀N₀ + w₁N₁ − wN)². If √det Σ exceeds max(100, 5ᵈ) times
-              that of the median component, and of the smallest that went into it, the error is multiplied by that
-              excess.
+              what is usual for the components in the merge, the error is multiplied by that excess.
         features : array_like, shape (n, ...), optional
             Data such as colours, which the cost sees as more coordinates of each mean, with a variance that is always
             1. Divide them by the difference that should count as much as one standard deviation. The "l2" cost levels

@@ -22,8 +22,9 @@ pub enum MergeCost {
     #[default]
     Kl,
     /// The integrated squared error ∫(w₀N₀ + w₁N₁ − wN)². If the volume √det Σ of the merge exceeds max(100, 5ᵈ) times
-    /// that of the median component, and of the smallest that went into it, the error is multiplied by that excess, so
-    /// that no vast, faint component swallows the rest.
+    /// its usual volume, the error is multiplied by that excess, so that no vast, faint component swallows the rest. An
+    /// original component's usual volume is its own, or the median one if that is larger. A merge's is the geometric
+    /// mean of its two parts'.
     L2,
 }
 
@@ -121,7 +122,8 @@ const VAST_WIDTH: f64 = 5.0;
 /// In one or two dimensions, ordinary merges exceed that width. They stay below this many times the volume.
 const LEAST_VAST_VOLUME: f64 = 100.0;
 
-/// For each component, the ½ log det Σ from which a merge that holds it and no smaller one is vast.
+/// For each component, the ½ log det Σ from which a merge of its like is vast. A merge takes the mean of its parts'
+/// values: the larger would let one huge stray swallow the rest, and the smaller would charge every broad component.
 pub(super) fn vast_from(records: &Rows<Component>) -> Vec<f64> {
     let sizes = || (0..records.len).map(|index| records.lane(index).get(Component::half_log_det()));
     let median = quantile(sizes(), 0.5).unwrap_or(0.0);
@@ -278,7 +280,7 @@ impl<R: Rank> Stage for Scan<R> {
             }
             let (heavy, light) = Weighted::by_weight(own, blocks.block(number));
             let gap = squared_distance(own_features, bidder(number).features());
-            let rank = R::of(&heavy, &light, gap, own_vast.min(bidder(number).vast()));
+            let rank = R::of(&heavy, &light, gap, (own_vast + bidder(number).vast()) * 0.5);
             // A pair whose cost overflows comes last. No rank is below its bound, or the order of the visits would matter.
             let rank = rank.is_finite().select(rank.max(bound), V::splat(f64::MAX));
             let rank = rank.only_if(open & rank.lt(limits(number)));

@@ -216,7 +216,7 @@ impl Greedy {
             let [own, other] = [home, vacated].map(|position| self.bidders.lane(position).entry(Bidder::features(), i));
             self.bidders.lane_mut(home).set_entry(Bidder::features(), i, own + moved * (other - own));
         }
-        let vast = self.vast_at(home).min(self.vast_at(vacated));
+        let vast = self.vast_at(home).midpoint(self.vast_at(vacated));
         self.bidders.lane_mut(home).set(Bidder::vast(), vast);
         let lane = home % self.blocks.width();
         let mut partner = self.blocks.copy_of_block(home);

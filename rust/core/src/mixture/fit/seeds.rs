@@ -15,8 +15,9 @@ use crate::mixture::model::Mixture;
 use crate::weights::Roulette;
 use crate::{Gaussians, Metric, Result, Runtime, memory};
 
-/// More points than these, and than so many for each component, are sampled.
-const SAMPLE: usize = 1 << 14;
+/// k-means sees a sample: one point in so many, up to a limit, but at least so many for each component.
+const THINNING: usize = 4;
+const LARGEST_SAMPLE: usize = 1 << 14;
 const SAMPLED_FOR_EACH: usize = 64;
 /// Components with this share of the squared units as variances divide the points sharply, so that EM is k-means.
 const SHARP: f64 = 1e-8;
@@ -33,10 +34,11 @@ pub(super) fn seeded(
     rng: &mut impl Rng,
     runtime: &Runtime,
 ) -> Result<Mixture<'static>> {
-    let (rows, weights) = sample(em, points, SAMPLE.max(SAMPLED_FOR_EACH.saturating_mul(k)), rng);
-    let n = rows.len();
+    let n = points.counted().count();
     require!((1..=n).contains(&k), "expected k from 1 to {n}, the number of points that have weight, not {k}");
-    let mut coordinates = memory::zeros::<f64>(n * points.dim);
+    let count = (n / THINNING).min(LARGEST_SAMPLE).max(SAMPLED_FOR_EACH.saturating_mul(k));
+    let (rows, weights) = sample(em, points, count, rng);
+    let mut coordinates = memory::zeros::<f64>(rows.len() * points.dim);
     coordinates.chunks_mut(points.dim).zip(&rows).for_each(|(own, &row)| own.copy_from_slice(points.point(row)));
     let mut start_in = |units: &[f64]| {
         let sharp = em.start(&clustered(&coordinates, &weights, units, k, rng)?, runtime)?;
