@@ -7,6 +7,7 @@ and of peak memory from n to 10n, and the gain from two threads; it needs Linux.
 chooses operations by a regular expression.
 """
 
+import ctypes
 import os
 import re
 import subprocess
@@ -56,16 +57,19 @@ def ratios(data):
 
 
 def peak_megabytes(call, inputs):
-    """What a call adds to the resident set of a forked copy of this process."""
+    """What a call adds to the resident set of a forked copy of this process, apart from its code."""
 
     def status(field):
         return int(re.search(rf"{field}:\s*(\d+)", Path("/proc/self/status").read_text())[1]) / 1000
 
     reader, writer = os.pipe()
     if not (child := os.fork()):
-        before = status("RssAnon") + status("RssFile")
+        # Free memory that is still resident would hide what the call needs.
+        ctypes.CDLL(None).malloc_trim(0)
+        Path("/proc/self/clear_refs").write_text("5")
+        before = status("RssAnon")
         call(inputs, 1)
-        os.write(writer, str(status("VmHWM") - before).encode())
+        os.write(writer, str(max(status("VmHWM") - status("RssFile") - before, 0)).encode())
         os._exit(0)
     os.close(writer)
     with open(reader) as pipe:

@@ -132,3 +132,11 @@ def test_a_tangent_is_a_vector():
     assert_allclose(gg.norm(a, v + w) ** 2 + gg.norm(a, v - w) ** 2, 2 * sides)
     with pytest.raises(TypeError, match="Tangent"):
         v + 1
+
+
+def test_what_is_singular_in_single_precision_stays_so(rng):
+    signals = rng.normal(size=(40, 100, 8))
+    signals -= signals.mean(axis=2, keepdims=True)
+    flat = gg.Gaussians(0, (signals.swapaxes(1, 2) @ signals).astype(np.float32))
+    assert not flat.is_valid().any()
+    assert not flat.transformed(2 * np.eye(8)).is_valid().any()

@@ -52,7 +52,9 @@ def brute_force(mix, cost, features, importance, blur):
     nodes = {i: with_features((w, m, c + blur**2 * np.eye(d)), f) for i, (w, m, c, f) in enumerate(seen)}
     volumes = [np.linalg.det(c) ** 0.5 for _, _, c in nodes.values()]
     usual = list(np.maximum(volumes, np.sort(volumes)[n // 2]))
-    pairs = {(i, j): cost(nodes[i], nodes[j], d, (usual[i] * usual[j]) ** 0.5) for i, j in itertools.combinations(nodes, 2)}
+    pairs = {
+        (i, j): cost(nodes[i], nodes[j], d, (usual[i] * usual[j]) ** 0.5) for i, j in itertools.combinations(nodes, 2)
+    }
     children, costs = [], []
     for new in range(n, 2 * n - 1):
         i, j = min(pairs, key=pairs.get)

@@ -107,3 +107,17 @@ def test_limits_end_a_refinement(method):
         capped = CROUSE.simplify(6, method, max_iter=2, rng=0)
     errors = [gg.mixture_ise(CROUSE, result.mixture) for result in (CROUSE.simplify(6, method, rng=0), capped)]
     assert 10 * errors[0] < errors[1]
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_labels_follow_the_components_to_where_they_have_moved(seed):
+    mix = gg.Mixture(np.random.default_rng(seed).random(30), random_gaussians(30, 2, seed))
+    result = mix.simplify(5, rng=0)
+    nearest = gg.cdist(mix.components, result.mixture.components, "kl").argmin(axis=1)
+    assert result.refined and set(result.labels) == set(range(5))
+    assert not set(result.labels[result.labels != nearest]) & set(nearest)
+
+
+def test_a_refinement_needs_a_pass():
+    with pytest.raises(ValueError, match="max_iter >= 1"):
+        random_mixture(10, 2).simplify(3, max_iter=0)

@@ -205,3 +205,13 @@ def test_an_old_result_has_leaders_but_no_error():
     assert_array_equal(old.labels[old.leaders], np.arange(len(old.mixture)))
     with pytest.raises(ValueError, match="original mixture"):
         old.error()
+
+
+def test_a_mixture_is_divided_and_merged_by_tags():
+    mix = gg.Mixture([1, 1, 2], gg.Gaussians([[0], [9], [3]], [[1]]))
+    assert_array_equal((mix / mix.weights.sum()).weights, [0.25, 0.25, 0.5])
+    with pytest.raises(ZeroDivisionError):
+        mix / 0
+    merged = mix.merge(["tug", "ferry", "tug"])
+    assert_array_equal(merged.labels, [1, 0, 1])
+    assert_allclose(merged.mixture.components.means, [[9], [2]])

@@ -7,6 +7,7 @@ use crate::linalg::{all_finite, gram_of_columns};
 use crate::options::options;
 use crate::prepared::{Needs, Preparer};
 use crate::runtime::{checkpoint, for_each, task_len};
+use crate::secants::add_multiple;
 use crate::simd::Pooled;
 use crate::{Error, Result, Runtime, memory};
 
@@ -99,7 +100,7 @@ impl SampleOptions<'_> {
             "expected at least one sample of dimension {dim} in group {index}"
         );
         let weights = self.weights.map(|weights| weights[index]);
-        let count = match weights {
+        let (total, count) = match weights {
             None => moments(samples, 0, |_| 1.0, mean, covariance, scratch),
             Some(weights) => {
                 let heaviest = heaviest(weights, len, index)?;
@@ -111,9 +112,11 @@ impl SampleOptions<'_> {
             "expected more samples than a ddof of {} in group {index}, whose effective number is {count}",
             self.ddof
         );
-        let correction = count / (count - self.ddof);
-        covariance.iter_mut().for_each(|entry| *entry *= correction);
-        shrink(covariance, dim, count, self.shrinkage);
+        let divisor = total * ((count - self.ddof) / count);
+        covariance.iter_mut().for_each(|entry| *entry /= divisor);
+        if self.shrinkage != Shrinkage::Fixed(0.0) {
+            shrink(covariance, dim, count, self.shrinkage);
+        }
         if all_finite(covariance) {
             return Ok(());
         }
@@ -143,16 +146,16 @@ struct Scratch {
     scatter: Pooled<f64>,
 }
 
-/// Writes the weighted mean and covariance over zeros, and returns the effective number of samples, (Σw)²/Σw².
+/// Writes the weighted mean, over zeros, and the scatter. Returns Σw and the effective number of samples, (Σw)²/Σw².
 /// Measuring from the sample `origin` gives a constant coordinate a variance of exactly zero.
 fn moments(
     samples: &[f64],
     origin: usize,
     weight: impl Fn(usize) -> f64,
     mean: &mut [f64],
-    covariance: &mut [f64],
+    scatter: &mut [f64],
     scratch: &mut Scratch,
-) -> f64 {
+) -> (f64, f64) {
     let dim = mean.len();
     let origin = &samples[origin * dim..][..dim];
     let mut total = 0.0;
@@ -167,9 +170,6 @@ fn moments(
     }
     mean.iter_mut().for_each(|sum| *sum /= total);
     for (number, chunk) in samples.chunks(CHUNK * dim).enumerate() {
-        if number > 0 {
-            checkpoint();
-        }
         let centred = &mut scratch.centred[..chunk.len()];
         for (k, (own, sample)) in centred.chunks_exact_mut(dim).zip(chunk.chunks_exact(dim)).enumerate() {
             let root = weight(number * CHUNK + k).sqrt();
@@ -178,11 +178,16 @@ fn moments(
                 *own = root * (x - origin - mean);
             }
         }
-        gram_of_columns(&mut scratch.scatter, centred, dim);
-        covariance.iter_mut().zip(scratch.scatter.iter()).for_each(|(sum, part)| *sum += part / total);
+        if number == 0 {
+            gram_of_columns(scatter, centred, dim);
+        } else {
+            checkpoint();
+            gram_of_columns(&mut scratch.scatter, centred, dim);
+            add_multiple(scatter, 1.0, &scratch.scatter);
+        }
     }
     (0..dim).for_each(|i| mean[i] += origin[i]);
-    total * (total / total_of_squares)
+    (total, total * (total / total_of_squares))
 }
 
 fn shrink(covariance: &mut [f64], dim: usize, count: f64, shrinkage: Shrinkage) {

@@ -160,13 +160,31 @@ impl TermRecord for DiagonalTerm {
 
     #[inline(always)]
     fn log<V: Real, D: Dim>(row: &[f64], _: &[f64], x: &[V], _: &mut Vector<V, D>) -> V {
-        let term = Lane::of_row(row, x.len());
-        // Two sums take turns, so that neither waits for itself.
-        let [mut square, mut other] = [V::zero(); 2];
-        for ((&x, &mean), &scale) in x.iter().zip(term.slice(Self::mean())).zip(term.slice(Self::per_deviation())) {
-            let u = (x - mean) * scale;
-            (square, other) = (other, square.add_product(u, u));
+        Self::logs(row, [x])[0]
+    }
+}
+
+impl DiagonalTerm {
+    /// [`log`](TermRecord::log) at several blocks of points, which share the loads of the term.
+    #[inline(always)]
+    pub(super) fn logs<V: Real, const BLOCKS: usize>(row: &[f64], mut blocks: [&[V]; BLOCKS]) -> [V; BLOCKS] {
+        let d = blocks[0].len();
+        let term = Lane::of_row(row, d);
+        let (mean, scales) = (&term.slice(Self::mean())[..d], &term.slice(Self::per_deviation())[..d]);
+        for block in &mut blocks {
+            *block = &block[..d];
         }
-        (square + other) * -0.5 + term.get(Self::log_scale())
+        // Two sums take turns, so that neither waits for itself.
+        let [mut squares, mut others] = [[V::zero(); BLOCKS]; 2];
+        for i in 0..d {
+            for b in 0..BLOCKS {
+                let u = (blocks[b][i] - mean[i]) * scales[i];
+                (squares[b], others[b]) = (others[b], squares[b].add_product(u, u));
+            }
+        }
+        for b in 0..BLOCKS {
+            squares[b] = (squares[b] + others[b]) * -0.5 + term.get(Self::log_scale());
+        }
+        squares
     }
 }

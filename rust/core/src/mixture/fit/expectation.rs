@@ -13,7 +13,7 @@ use crate::runtime::{checkpoint, for_each, ranges, task_len};
 use crate::simd::{
     Backend, Dim, Elementary, Mask, Pooled, Real, Strided, Visitor, as_lanes, as_scalars, as_scalars_mut, simd,
 };
-use crate::stage::{Lane, Layout, sum_in_order, triangle};
+use crate::stage::{Lane, Layout, Record, sum_in_order, triangle};
 use crate::{Error, Form, Result, Runtime, memory};
 
 /// A run is long enough to pay for adding up its lanes, and short enough to stay in the second-level cache.
@@ -194,9 +194,9 @@ fn expect<T: Moments, V: Real, D: Dim>(mut u: Vector<V, D>, points: &[V], pass: 
     let (tops, rest) = scratch.split_at_mut(count);
     let (totals, values) = rest.split_at_mut(count);
     tops.fill(V::splat(-f64::MAX));
-    for (logs, row) in values.chunks_exact_mut(count).zip(pass.terms.chunks_exact(row_len)) {
-        for ((log, top), point) in logs.iter_mut().zip(tops.iter_mut()).zip(points.chunks_exact(d + 1)) {
-            *log = T::log(row, &[], &point[1..], &mut u);
+    T::logs_of_run(pass.terms, points, &mut u, values);
+    for logs in values.chunks_exact(count) {
+        for (log, top) in logs.iter().zip(tops.iter_mut()) {
             *top = log.gt(*top).select(*log, *top);
         }
     }
@@ -256,6 +256,18 @@ struct Run<'a, V> {
 trait Moments: TermRecord {
     /// See [`Visitor::FIXED_UP_TO`].
     const COPIES_UP_TO: usize;
+
+    /// For each term, its [`log`](TermRecord::log) at each block of points.
+    #[inline(always)]
+    fn logs_of_run<V: Real, D: Dim>(terms: &[f64], points: &[V], u: &mut Vector<V, D>, values: &mut [V]) {
+        let d = u.d.get();
+        let rows = terms.chunks_exact(Self::slots(Layout::in_rows(d)));
+        for (logs, row) in values.chunks_exact_mut(points.len() / (d + 1)).zip(rows) {
+            for (log, point) in logs.iter_mut().zip(points.chunks_exact(d + 1)) {
+                *log = Self::log(row, &[], &point[1..], u);
+            }
+        }
+    }
 
     /// The scratch that each block of points needs.
     fn table_len(d: usize) -> usize;
@@ -321,31 +333,48 @@ impl Moments for Term {
 impl Moments for DiagonalTerm {
     const COPIES_UP_TO: usize = 0;
 
+    /// There is little to do for each coordinate, so a few blocks stay in the first-level cache for all the terms.
+    #[inline(always)]
+    fn logs_of_run<V: Real, D: Dim>(terms: &[f64], points: &[V], u: &mut Vector<V, D>, values: &mut [V]) {
+        const BLOCKS: usize = 4;
+        let d = u.d.get();
+        let (count, row_len) = (points.len() / (d + 1), Self::slots(Layout::in_rows(d)));
+        for first in (0..count).step_by(BLOCKS) {
+            let numbers: [usize; BLOCKS] = std::array::from_fn(|b| (first + b).min(count - 1));
+            let blocks = numbers.map(|number| &points[number * (d + 1) + 1..][..d]);
+            for (logs, row) in values.chunks_exact_mut(count).zip(terms.chunks_exact(row_len)) {
+                numbers.iter().zip(Self::logs(row, blocks)).for_each(|(&number, log)| logs[number] = log);
+            }
+        }
+    }
+
     #[inline(always)]
     fn table_len(_: usize) -> usize {
         1
     }
 
-    /// The table holds the shares. A few axes at a time keep their sums in registers.
+    /// The table lists the shares of the blocks that have any. A few axes at a time keep their sums in registers.
     #[inline(always)]
     fn add<V: Real, D: Dim>(row: &[f64], run: Run<V>, u: &mut Vector<V, D>, shares: &mut [V], sums: &mut [f64]) {
         const AXES: usize = 3;
         let d = u.d.get();
-        let mut weight = V::zero();
-        for ((share, &value), &scale) in shares.iter_mut().zip(run.values).zip(run.scales) {
-            *share = value * scale;
-            weight += *share;
+        let (mut weight, mut blocks, mut listed) = (V::zero(), [0; LONGEST_RUN], 0);
+        for (block, (&value, &scale)) in run.values.iter().zip(run.scales).enumerate() {
+            (shares[listed], blocks[listed]) = (value * scale, block as u16);
+            weight += shares[listed];
+            listed += usize::from(value.gt(0.0).any());
         }
-        if !weight.gt(0.0).any() {
+        if listed == 0 {
             return;
         }
+        let blocks = &blocks[..listed];
         sums[0] += sum_of_lanes(weight);
         let term = Lane::of_row(row, d);
         for axis in 0..d % AXES {
-            add_axes::<V, 1>(term, axis, run.points, shares, sums);
+            add_axes::<V, 1>(term, axis, run.points, (blocks, shares), sums);
         }
         for first in (d % AXES..d).step_by(AXES) {
-            add_axes::<V, AXES>(term, first, run.points, shares, sums);
+            add_axes::<V, AXES>(term, first, run.points, (blocks, shares), sums);
         }
     }
 }
@@ -355,16 +384,16 @@ fn add_axes<V: Real, const AXES: usize>(
     term: Lane<DiagonalTerm, &[f64]>,
     first: usize,
     points: &[V],
-    shares: &[V],
+    (blocks, shares): (&[u16], &[V]),
     sums: &mut [f64],
 ) {
     let d = term.layout.dim;
     let mean = &term.slice(DiagonalTerm::mean())[first..][..AXES];
     let coordinates = Strided::<V, AXES>::new(points, 1 + first, (1, d + 1), shares.len());
     let [mut linear, mut squares] = [[V::zero(); AXES]; 2];
-    for (block, &share) in shares.iter().enumerate() {
+    for (&block, &share) in blocks.iter().zip(shares) {
         for i in 0..AXES {
-            let offset = coordinates.get(i, block) - mean[i];
+            let offset = coordinates.get(i, block.into()) - mean[i];
             linear[i] = linear[i].add_product(offset, share);
             squares[i] = squares[i].add_product(offset * share, offset);
         }
