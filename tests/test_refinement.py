@@ -114,7 +114,8 @@ def test_labels_follow_the_components_to_where_they_have_moved(seed):
     mix = gg.Mixture(np.random.default_rng(seed).random(30), random_gaussians(30, 2, seed))
     result = mix.simplify(5, rng=0)
     nearest = gg.cdist(mix.components, result.mixture.components, "kl").argmin(axis=1)
-    assert result.refined and set(result.labels) == set(range(5))
+    assert result.refined
+    assert set(result.labels) == set(range(5))
     assert not set(result.labels[result.labels != nearest]) & set(nearest)
 
 
