@@ -11,7 +11,7 @@ from dask.delayed import delayed
 from . import _core
 from ._arrays import Floats, Seed, count
 from ._errors import warn_unless
-from ._fitting import ADVICE, Covariance, Fitted, Settings, fit_one, mixture_of, packed_init, part_of, settings_of
+from ._fitting import ADVICE, Covariance, Fitted, Settings, fit_one, packed_init, part_of, settings_of
 from ._mixture import Mixture
 
 # The start is found in memory, from a sample of about so many points, and at least so many for each component.
@@ -85,6 +85,7 @@ def fit_mixture(
     Examples
     --------
     >>> import dask.array as da
+    >>> import gaussgeo.dask
     >>> points = da.from_array([[0], [1], [100], [102]], chunks=(2, 1))
     >>> np.sort(gg.dask.fit_mixture(points, 2, rng=0).mixture.components.means.ravel()).round(6)
     array([  0.5, 101. ])
@@ -93,15 +94,16 @@ def fit_mixture(
     summaries = [summary for summary in compute(*map(delayed(_summary), parts)) if summary is not None]
     if not summaries:
         raise ValueError("expected at least one point that has weight")
-    if init is None:
+    start = packed_init(init)
+    if start is None:
         draws = max(_SAMPLE, _SAMPLED_FOR_EACH * count(k, "k")) / sum(summary[0] for summary in summaries)
         samples = compute(*(delayed(_sample)(part, draws, settings.seed) for part in parts))
         kept, shares = map(np.concatenate, zip(*samples, strict=True))
-        init = fit_one(part_of(kept, shares), k, None, settings, (None, False)).mixture
-    elif packed_init(init) and (len(init) != k or n_init != 1):
-        raise ValueError(f"expected an init of k = {k} components and n_init = 1, not {len(init)} and {n_init}")
+        start = fit_one(part_of(kept, shares), k, None, settings, (None, False)).mixture._packed
+    elif (given := len(start[0])) != k or n_init != 1:
+        raise ValueError(f"expected an init of k = {k} components and n_init = 1, not {given} and {n_init}")
 
-    mixture = _core.em_start(summaries, settings, init._packed)
+    mixture = _core.em_start(summaries, settings, start)
     sums = _total(parts, summaries, settings, mixture)
     reached, iterations, converged = -np.inf, 0, False
     while iterations < max_iter and not converged:
@@ -110,4 +112,4 @@ def fit_mixture(
         sums = _total(parts, summaries, settings, mixture)
         iterations += 1
     warn_unless(converged or not (tol and max_iter), "EM", ADVICE)
-    return Fitted(mixture_of(*mixture), float(sums[0]), iterations, converged)
+    return Fitted(Mixture._of(*mixture), float(sums[0]), iterations, converged)

@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike
 from . import _core
 from ._arrays import Floats, HoldsArrays, Seed, count, doubles, seed
 from ._errors import warn_unless
-from ._gaussians import Gaussians, Packed
+from ._gaussians import Packed
 from ._mixture import Mixture
 
 Covariance: TypeAlias = Literal["full", "diagonal", "tied", "spherical"]
@@ -67,10 +67,6 @@ def part_of(points: ArrayLike, weights: ArrayLike | None, first_row: int = 0) ->
     return coordinates if coordinates.ndim == 2 else coordinates[:, None], shares, first_row
 
 
-def mixture_of(weights: Floats, components: Packed) -> Mixture:
-    return Mixture(weights, Gaussians._of(*components))
-
-
 def packed_init(init: Mixture | None) -> tuple[Floats, Packed] | None:
     if not isinstance(init, Mixture | None):
         raise TypeError(f"expected a Mixture for init, not {type(init).__name__}")
@@ -87,7 +83,7 @@ def fit_one(
     [(mixture, likelihood, iterations, converged)] = _core.fit_mixtures(
         [part], True, count(k, "k"), packed_init(init), settings, run
     )
-    return Fitted(mixture_of(*mixture), likelihood, iterations, converged)
+    return Fitted(Mixture._of(*mixture), likelihood, iterations, converged)
 
 
 def fit_mixture(
@@ -165,7 +161,7 @@ def fit_mixtures(
         raise ValueError(f"expected weights for each of the {len(sets)} sets, not for {len(each)}")
     parts, settings = list(map(part_of, sets, each)), settings_of(covariance, n_init, max_iter, tol, ridge, rng)
     results = _core.fit_mixtures(parts, False, count(k, "k"), packed_init(init), settings, (workers, progress))
-    fits = [Fitted(mixture_of(*result[0]), *result[1:]) for result in results]
+    fits = [Fitted(Mixture._of(*result[0]), *result[1:]) for result in results]
     capped = sum(not fitted.converged for fitted in fits)
     warn_unless(not (capped and tol and max_iter), f"on {capped} of {len(fits)} sets, EM", ADVICE)
     return fits

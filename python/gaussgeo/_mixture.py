@@ -2,13 +2,15 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from numbers import Real
 from typing import Any, Literal, Self, TypeAlias
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from . import _core, _mixture_interop
-from ._arrays import Floats, HoldsArrays, Indices, Seed, count, doubles, indices, seed
+from ._arrays import Floats, HoldsArrays, Indices, Seed, count, doubles, indices, seed, unmasked
+from ._averages import names_and_codes
 from ._distances import FloatOrFloats, Metric
 from ._errors import warn_unless
 from ._gaussians import Gaussians, GaussiansLike, Packed, as_set, concatenate
@@ -21,7 +23,7 @@ class Mixture(HoldsArrays):
     """A weighted sum of Gaussians, Σ wᵢ N(μᵢ, Σᵢ).
 
     ``mix[index]`` chooses components as NumPy does, and an integer gives a mixture of one. ``mix + other`` has the
-    components of both. ``factor * mix`` scales the weights, by a number or by an array of shape (n,).
+    components of both. ``factor * mix`` and ``mix / divisor`` scale the weights, by a number or an array of shape (n,).
 
     Parameters
     ----------
@@ -78,9 +80,10 @@ class Mixture(HoldsArrays):
     def from_sklearn(cls, model: Any) -> Self:
         """The mixture of a fitted `GaussianMixture` or `BayesianGaussianMixture`, of any covariance type.
 
-        It has the model's `weights_`, `means_` and `covariances_`. For a `GaussianMixture`, `logpdf` is therefore
-        `score_samples`. For a `BayesianGaussianMixture` it is the density at those point estimates, which integrates
-        to 1; `score_samples` averages each component's logarithm over the posterior instead, and is not a density.
+        Like the model's own predictions, it comes from `precisions_cholesky_`, so thin components stay valid. For a
+        `GaussianMixture`, `logpdf` is therefore `score_samples`. For a `BayesianGaussianMixture` it is the density at
+        the point estimates, which integrates to 1; `score_samples` averages each component's logarithm over the
+        posterior instead, and is not a density.
 
         Examples
         --------
@@ -171,6 +174,8 @@ class Mixture(HoldsArrays):
         divisors = doubles(divisor, "the divisor")
         if not divisors.all():
             raise ZeroDivisionError("a mixture cannot be divided by 0")
+        if divisors.shape not in [(), (1,), self._weights.shape]:
+            raise ValueError(f"expected one divisor, or divisors of shape ({len(self)},), not {divisors.shape}")
         return self * (1 / divisors)
 
     def __reduce__(self) -> tuple[Any, ...]:
@@ -242,7 +247,8 @@ class Mixture(HoldsArrays):
         Parameters
         ----------
         labels : array_like of int or str, shape (n,)
-            The results are in their order, without their gaps. −1 drops a component, which then need not be valid.
+            The results are in their sorted order, without gaps. Among integers, −1 drops a component, which then need
+            not be valid.
 
         Examples
         --------
@@ -250,11 +256,12 @@ class Mixture(HoldsArrays):
         >>> r.labels, r.mixture.components.variances.ravel().round(6)
         (array([ 1,  1,  0, -1]), array([1., 2.]))
         """
-        if np.asarray(labels).dtype.kind in "OSU":
-            labels = np.unique(labels, return_inverse=True)[1]
-        labels = indices(labels, "labels")
-        if labels.shape != self._weights.shape:
-            raise ValueError(f"expected labels of shape ({len(self)},), not {labels.shape}")
+        given = np.asarray(unmasked(labels, "labels"))
+        if given.shape != self._weights.shape:
+            raise ValueError(f"expected labels of shape ({len(self)},), not {given.shape}")
+        kind = given.dtype.kind
+        are_tags = kind in "STU" or (kind == "O" and not all(isinstance(label, Real) for label in given))
+        labels = names_and_codes(given, given.shape)[1] if are_tags else indices(given, "labels")
         if labels.min(initial=0) < -1:
             raise ValueError(f"expected labels of at least -1, not {labels.min()}")
         return self._simplified(*_core.merge(self._packed, labels.view(np.uintp), (workers, False)))

@@ -11,14 +11,21 @@ from ._gaussians import Gaussians
 
 
 def read_sklearn(model: Any) -> tuple[Floats, Gaussians]:
-    if not all(hasattr(model, name) for name in ("weights_", "means_", "covariances_", "covariance_type")):
+    """From `precisions_cholesky_`, as scikit-learn predicts. The covariance of a thin component can be singular."""
+    has_factors = hasattr(model, "precisions_cholesky_")
+    # A model that was put together by hand may have only covariances.
+    source = "precisions_cholesky_" if has_factors else "covariances_"
+    if not all(hasattr(model, name) for name in ("weights_", "means_", source, "covariance_type")):
         raise TypeError(f"expected a fitted GaussianMixture, not this {type(model).__name__}")
     # Whatever their type, these very values define the model's density, so they are not judged as rounded.
-    means, covariances = model.means_, doubles(model.covariances_, "covariances_")
-    if model.covariance_type == "spherical":
-        covariances = np.broadcast_to(covariances[:, None], means.shape)
-    build = Gaussians if model.covariance_type in ("full", "tied") else Gaussians.from_diagonal
-    return model.weights_, build(means, covariances)
+    means, values = doubles(model.means_, "means_"), doubles(getattr(model, source), source)
+    if model.covariance_type not in ("full", "tied"):
+        variances = (values**-2 if has_factors else values).reshape(len(means), -1)
+        return model.weights_, Gaussians.from_diagonal(means, np.broadcast_to(variances, means.shape))
+    if has_factors:
+        # As a root, since a factor that a user sets may be lower triangular.
+        return model.weights_, Gaussians._of(means, np.linalg.inv(values).swapaxes(-1, -2), "root")
+    return model.weights_, Gaussians(means, values)
 
 
 def read_kde(kde: Any) -> tuple[Floats, Gaussians]:

@@ -21,16 +21,6 @@ from ._conventions import weights_of, workers_of
 _SHARES_AT_ONCE = 1 << 22
 
 
-def _mixture_of(model: Any) -> Mixture:
-    """From `precisions_cholesky_`, as scikit-learn predicts. The covariance of a thin component can be singular."""
-    means, factors = doubles(model.means_, "means_"), doubles(model.precisions_cholesky_, "precisions_cholesky_")
-    if model.covariance_type in ("full", "tied"):
-        # As a root, since a factor that a user sets may be lower triangular.
-        return Mixture(model.weights_, Gaussians._of(means, np.linalg.inv(factors).swapaxes(-1, -2), "root"))
-    variances = np.broadcast_to(factors.reshape(len(means), -1) ** -2, means.shape)
-    return Mixture(model.weights_, Gaussians.from_diagonal(means, variances))
-
-
 def _require_finite(points: Floats, weights: Floats | None = None) -> None:
     finite = np.isfinite(points)
     if weights is not None:
@@ -91,7 +81,7 @@ class GaussianMixture(mixture.GaussianMixture):
 
     def _starts(self, X: Floats, weights: Floats | None, rng: Any) -> list[Mixture | None]:
         if self.warm_start and hasattr(self, "converged_"):
-            return [_mixture_of(self)]
+            return [Mixture.from_sklearn(self)]
         given = self.weights_init, self.means_init, self.precisions_init
         if self.init_params == "kmeans" and all(value is None for value in given):
             return [None] * self.n_init
@@ -113,7 +103,7 @@ class GaussianMixture(mixture.GaussianMixture):
 
     def _with_given_precisions(self, model: Any) -> Mixture:
         if self.precisions_init is None:
-            return _mixture_of(model)
+            return Mixture.from_sklearn(model)
         precisions, means = doubles(self.precisions_init, "precisions_init"), model.means_
         if precisions.shape != model.precisions_.shape:
             raise ValueError(f"expected precisions_init of shape {model.precisions_.shape}, not {precisions.shape}")
@@ -157,7 +147,7 @@ class GaussianMixture(mixture.GaussianMixture):
     def score_samples(self, X: ArrayLike) -> Floats:
         """The log density at each point."""
         points = self._read(X)
-        return np.asarray(_mixture_of(self).logpdf(points, workers=workers_of(self.n_jobs)))
+        return np.asarray(Mixture.from_sklearn(self).logpdf(points, workers=workers_of(self.n_jobs)))
 
     def score(self, X: ArrayLike, y: object = None, sample_weight: ArrayLike | None = None) -> float:
         """The weighted mean of the log density."""
@@ -167,16 +157,17 @@ class GaussianMixture(mixture.GaussianMixture):
         _require_finite(points, weights)
         if weights is not None:
             points, weights = points[weights > 0], weights[weights > 0]
-        return float(np.average(_mixture_of(self).logpdf(points, workers=workers_of(self.n_jobs)), weights=weights))
+        densities = Mixture.from_sklearn(self).logpdf(points, workers=workers_of(self.n_jobs))
+        return float(np.average(densities, weights=weights))
 
     def predict_proba(self, X: ArrayLike) -> Floats:
         """The probability that each component drew each point."""
         points = self._read(X)
-        return _mixture_of(self).responsibilities(points, workers=workers_of(self.n_jobs))
+        return Mixture.from_sklearn(self).responsibilities(points, workers=workers_of(self.n_jobs))
 
     def predict(self, X: ArrayLike) -> Indices:
         """The likeliest component of each point."""
         points = self._read(X)
-        fitted, workers = _mixture_of(self), workers_of(self.n_jobs)
+        fitted, workers = Mixture.from_sklearn(self), workers_of(self.n_jobs)
         pieces = np.array_split(points, 1 + len(points) * len(fitted) // _SHARES_AT_ONCE)
         return np.concatenate([fitted.responsibilities(piece, workers=workers).argmax(axis=1) for piece in pieces])
