@@ -5,6 +5,7 @@ import importlib
 import inspect
 import pkgutil
 import re
+from pathlib import Path
 
 import gaussgeo as gg
 import matplotlib.pyplot as plt
@@ -18,7 +19,14 @@ FRAMEWORKS = ["torch", "jax", "stonesoup"]
 every_page = pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 
 
-@pytest.mark.parametrize("name", [module.name for module in pkgutil.iter_modules(gg.__path__)])
+def module_names(folder):
+    for module in pkgutil.iter_modules([str(folder)]):
+        yield module.name
+        if module.ispkg:
+            yield from (f"{module.name}.{name}" for name in module_names(folder / module.name))
+
+
+@pytest.mark.parametrize("name", list(module_names(Path(gg.__file__).parent)))
 def test_docstrings(name):
     if name in FRAMEWORKS:
         pytest.importorskip(name)

@@ -217,3 +217,15 @@ def test_the_estimator_names_a_row_of_nan_unless_it_has_no_weight(init_params):
             call(holed)
         with pytest.raises(ValueError, match="masked"):
             call(np.ma.masked_invalid(holed))
+
+
+def test_values_that_span_hundreds_of_decades_are_fitted(rng):
+    tiny = np.r_[10 ** rng.uniform(-300, -200, 700), rng.random(300)]
+    assert np.isfinite(gg.fit_mixture(np.c_[tiny, rng.normal(size=1000)], 3, rng=0).log_likelihood)
+
+
+def test_a_model_with_thin_components_keeps_its_density(rng):
+    points = rng.normal(size=(600, 2)) + 6 * rng.integers(2, size=(600, 2))
+    points = np.c_[points, points.sum(axis=1)] * 1e4
+    model = pytest.importorskip("sklearn.mixture").GaussianMixture(4, random_state=0).fit(points)
+    assert_allclose(gg.Mixture.from_sklearn(model).logpdf(points), model.score_samples(points), rtol=1e-9)

@@ -87,6 +87,14 @@ def test_density_is_the_marginal(ax):
     assert_allclose(pixel_masses(plot.density(mixture).images[1]).sum(), 1, atol=0.006)
 
 
+@pytest.mark.parametrize("signs", [(-1, 1), (1, -1), (-1, -1)])
+def test_the_signs_of_a_factor_make_no_difference(ax, signs):
+    factor = np.array([[2, 0], [1, 0.5]])
+    for own in factor, factor * signs:
+        plot.density(gg.Mixture([1], gg.Gaussians.from_cholesky([[0, 0]], own)), extent=(-4, 4, -4, 4), resolution=20)
+    assert_allclose(ax.images[1].get_array(), ax.images[0].get_array(), atol=1e-14)
+
+
 @pytest.mark.parametrize("resolution", [199, 200, 201])
 def test_every_narrow_or_singular_component_lights_a_pixel(ax, rng, resolution):
     means = rng.uniform(1, 999, (30, 2))

@@ -215,3 +215,6 @@ def test_a_mixture_is_divided_and_merged_by_tags():
     merged = mix.merge(["tug", "ferry", "tug"])
     assert_array_equal(merged.labels, [1, 0, 1])
     assert_allclose(merged.mixture.components.means, [[9], [2]])
+    assert_array_equal(mix.merge(np.array([7, -1, 7], object)).labels, [0, -1, 0])
+    with pytest.raises((TypeError, ValueError), match="mask"):
+        mix.merge(np.ma.array(["tug", "ferry", "tug"], mask=[0, 1, 0]))

@@ -3,9 +3,9 @@
 use gaussgeo::{Comparison, Mixture};
 use pyo3::prelude::*;
 
-use crate::arrays::{Array, Doubles, Packed, array, packed};
+use crate::arrays::{Array, Doubles, array};
 use crate::call::{Run, parse, raise};
-use crate::mixtures::Weighted;
+use crate::mixtures::{Parts, Weighted, parts};
 
 fn views<'a>(mixtures: &'a [Weighted]) -> PyResult<Vec<Mixture<'a>>> {
     mixtures.iter().map(Weighted::view).collect()
@@ -34,14 +34,10 @@ pub fn mixture_geodesic<'py>(
     t: Doubles,
     curve: &str,
     run: Run,
-) -> PyResult<Vec<(Array<'py>, Packed<'py>)>> {
+) -> PyResult<Vec<Parts<'py>>> {
     let (p, q) = (p.view()?, q.view()?);
     let times = t.values();
     let curve = parse(curve)?;
     let mixtures = run.call(py, |runtime| gaussgeo::mixture_geodesic(&p, &q, times, curve, runtime))?;
-    let parts = |(weights, components): (Vec<f64>, _)| {
-        let shape = [weights.len()];
-        Ok((array(py, weights, &[&shape])?, packed(py, components, &shape)?))
-    };
-    mixtures.into_iter().map(Mixture::into_parts).map(parts).collect()
+    mixtures.into_iter().map(|mixture| parts(py, mixture)).collect()
 }

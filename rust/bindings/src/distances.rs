@@ -16,10 +16,10 @@ pub struct Pairs<'a> {
 
 impl<'a> Pairs<'a> {
     pub fn new(a: &'a Batch, b: &'a Batch) -> PyResult<Self> {
-        Self::spread(a, b, broadcast(&a.shape, &b.shape)?)
+        Self::with_shape(a, b, broadcast(&a.shape, &b.shape)?)
     }
 
-    pub fn spread(a: &'a Batch, b: &'a Batch, shape: Vec<usize>) -> PyResult<Self> {
+    pub fn with_shape(a: &'a Batch, b: &'a Batch, shape: Vec<usize>) -> PyResult<Self> {
         Ok(Self {
             batches: [a.view_as(&shape)?, b.view_as(&shape)?],
             own_shapes: [("a", &a.shape), ("b", &b.shape)],

@@ -1,11 +1,11 @@
 //! Fitting mixtures to points.
 
-use gaussgeo::{Em, FitOptions, Fitted, Mixture, Points, Summary};
+use gaussgeo::{Em, FitOptions, Fitted, Points, Summary};
 use pyo3::prelude::*;
 
-use crate::arrays::{Array, Doubles, Packed, array, packed};
+use crate::arrays::{Array, Doubles, array};
 use crate::call::{Run, parse, raise};
-use crate::mixtures::Weighted;
+use crate::mixtures::{Parts, Weighted, parts};
 
 /// Points, their weights, and the row of the first in the whole set.
 #[derive(FromPyObject)]
@@ -48,14 +48,6 @@ impl Settings {
 }
 
 type SummaryFields = (f64, [Vec<f64>; 4]);
-type Parts<'py> = (Array<'py>, Packed<'py>);
-
-fn parts<'py>(py: Python<'py>, mixture: Mixture) -> PyResult<Parts<'py>> {
-    let (weights, components) = mixture.into_parts();
-    let k = [weights.len()];
-    Ok((array(py, weights, &[&k])?, packed(py, components, &k)?))
-}
-
 /// For each set the mixture, its log-likelihood, the iterations, and whether they converged. An error in a `lone` set
 /// does not number it.
 #[pyfunction]

@@ -24,7 +24,7 @@ pub fn paired_geodesic<'py>(
     curve: &str,
     run: Run,
 ) -> PyResult<Packed<'py>> {
-    let (pairs, times, curve) = (Pairs::spread(&a, &b, t.shape().to_vec())?, t.values(), parse(curve)?);
+    let (pairs, times, curve) = (Pairs::with_shape(&a, &b, t.shape().to_vec())?, t.values(), parse(curve)?);
     packed(py, pairs.call(py, run, |a, b, runtime| gaussgeo::paired_geodesic(a, b, times, curve, runtime))?, t.shape())
 }
 

@@ -17,18 +17,22 @@ impl Weighted<'_> {
     }
 }
 
-/// Weights, components, labels, and whether EM refined them.
+/// The weights and the components of a result.
+pub type Parts<'py> = (Array<'py>, Packed<'py>);
+
+pub fn parts<'py>(py: Python<'py>, mixture: Mixture) -> PyResult<Parts<'py>> {
+    let (weights, components) = mixture.into_parts();
+    let k = [weights.len()];
+    Ok((array(py, weights, &[&k])?, packed(py, components, &k)?))
+}
+
+/// Weights, components, labels, and whether a refinement moved them.
 pub type Reduced<'py> = (Array<'py>, Packed<'py>, Array<'py>, bool);
 
 pub fn reduced(py: Python, simplified: Simplified) -> PyResult<Reduced> {
-    let (weights, components) = simplified.mixture.into_parts();
-    let (k, n) = ([weights.len()], [simplified.labels.len()]);
-    Ok((
-        array(py, weights, &[&k])?,
-        packed(py, components, &k)?,
-        indices(py, simplified.labels, &n)?,
-        simplified.refined,
-    ))
+    let (weights, components) = parts(py, simplified.mixture)?;
+    let n = simplified.labels.len();
+    Ok((weights, components, indices(py, simplified.labels, &[n])?, simplified.refined))
 }
 
 /// The method, its metric, and whether to refine.

@@ -107,6 +107,11 @@ macro_rules! require {
 }
 pub(crate) use require;
 
+pub(crate) fn require_not_negative(name: &str, value: f64) -> Result<()> {
+    require!((0.0..f64::INFINITY).contains(&value), "expected a finite {name} that is not negative, not {value}");
+    Ok(())
+}
+
 /// What makes a Gaussian invalid.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
 #[non_exhaustive]

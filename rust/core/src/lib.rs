@@ -27,6 +27,7 @@ mod runtime;
 mod secants;
 mod simd;
 mod single;
+mod slices;
 pub mod spd;
 mod spectral;
 mod splats;

@@ -52,8 +52,11 @@ impl LogDistances {
         Self { mean, deviation: variance.sqrt().max(LEAST_DEVIATION) }
     }
 
-    /// How many deviations the logarithm of a distance is above the mean.
+    /// How many deviations the logarithm of a distance is above the mean. NaN counts as infinitely far.
     pub fn z_score(self, distance: f64) -> f64 {
+        if distance.is_nan() {
+            return f64::INFINITY;
+        }
         (distance.max(f64::MIN_POSITIVE).ln() - self.mean) / self.deviation
     }
 }

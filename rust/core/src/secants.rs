@@ -3,6 +3,7 @@
 use std::collections::VecDeque;
 
 use crate::memory;
+use crate::slices::add_multiple;
 
 pub(crate) struct Secant {
     step: Vec<f64>,
@@ -16,14 +17,6 @@ pub(crate) struct Secants<F> {
     inner: F,
     most: usize,
     kept: VecDeque<Secant>,
-}
-
-pub(crate) fn dot(x: &[f64], y: &[f64]) -> f64 {
-    x.iter().zip(y).map(|(x, y)| x * y).sum()
-}
-
-pub(crate) fn add_multiple(x: &mut [f64], factor: f64, y: &[f64]) {
-    x.iter_mut().zip(y).for_each(|(x, y)| *x += factor * y);
 }
 
 impl<F: Fn(&[f64], &[f64]) -> f64> Secants<F> {

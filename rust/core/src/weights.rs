@@ -22,6 +22,7 @@ pub(crate) fn total_or_zero(weights: &[f64], len: usize, name: &str) -> Result<f
     require!(bad.is_none(), "expected finite weights that are not negative, but {name}[{}] is not", bad.unwrap_or(0));
     let total: f64 = weights.iter().sum();
     require!(total.is_finite(), "expected {name} with a finite sum, not {total}");
+    // An empty sum is −0.
     Ok(total.abs())
 }
 

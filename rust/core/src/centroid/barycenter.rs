@@ -8,7 +8,8 @@ use super::descent::{FALLEN, MOST_IDLE};
 use super::gradients::Members;
 use crate::linalg::multiply_rows;
 use crate::moments::mean_of;
-use crate::secants::{Secants, add_multiple, dot};
+use crate::secants::Secants;
+use crate::slices::{add_multiple, dot};
 use crate::{Gaussians, Result, memory};
 
 const SECANTS: usize = 12;

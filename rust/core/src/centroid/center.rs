@@ -2,7 +2,7 @@
 
 use crate::linalg::{cholesky_of, factor_and_rotation_of, multiply_rows};
 use crate::prepared::{Needs, Normal, Preparer};
-use crate::secants::dot;
+use crate::slices::dot;
 use crate::{Error, Form, Gaussians, Result, Runtime, memory};
 
 /// What a singular result is raised by, which is just enough to be valid.

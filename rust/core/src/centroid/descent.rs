@@ -2,7 +2,8 @@
 
 use super::center::Center;
 use super::gradients::{Members, Objective};
-use crate::secants::{Secants, dot};
+use crate::secants::Secants;
+use crate::slices::dot;
 use crate::{Error, Result};
 
 /// No step is longer than this, within which the manifold is not too curved.

@@ -6,6 +6,7 @@ use super::many::{each_group, of_groups};
 use super::median::median_of;
 use crate::error::require;
 use crate::groups::Grouping;
+use crate::metric::Definition;
 use crate::options::options;
 use crate::{Error, Gaussian, Gaussians, Metric, Result, Runtime, memory};
 
@@ -76,9 +77,11 @@ pub fn medians(
     options: CentroidOptions,
     runtime: &Runtime,
 ) -> Result<Gaussians<'static>> {
+    let has_median = |definition: &Definition| definition.centroid.is_some() && definition.costs_its_square;
     require!(
-        matches!(metric, Metric::FisherRao | Metric::CalvoOller | Metric::Wasserstein),
-        "expected a metric with a median (fisher_rao, calvo_oller or wasserstein), not {metric}"
+        has_median(metric.definition()),
+        "expected a metric with a median ({}), not {metric}",
+        Metric::list(has_median)
     );
     if gaussians.is_empty() {
         return centroids(gaussians, labels, metric, options, runtime);

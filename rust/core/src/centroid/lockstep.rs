@@ -180,7 +180,12 @@ impl Stage for Choose {
         let (d, before, after) = (now.d, last.matrix(), now.matrix());
         let to_mean = Vector::from_fn(d, |i| last.mean()[i] - now.mean()[i]);
         let to_matrix = Matrix::from_fn(d, |i, j| before[(i, j)] - after[(i, j)]);
-        let along = dot(&to_mean, last.mean()) + sum(0..d.get(), |i| dot(to_matrix.row(i), before.row(i))) * 0.5;
+        let along = dot(&to_mean, last.mean())
+            + sum(
+                0..d.get(),
+                #[inline(always)]
+                |i| dot(to_matrix.row(i), before.row(i)),
+            ) * 0.5;
         let stride = last.stride() * along / (to_mean.norm_squared() + to_matrix.view().norm_squared() * 0.5);
         let stride = stride.gt(0.0).select(stride.min(LONGEST_STRIDE), V::one());
         let length = (dot(now.mean(), now.mean()) + after.norm_squared() * 0.5).sqrt();
@@ -220,15 +225,22 @@ impl Stage for Take {
             }
             out.set(center.mean(), &Matrix::from_fn(d, |i, j| factor[(i, j)] + change[(i, j)]));
         } else {
-            let roundings =
-                sum(0..d.get(), |i| (center.mean()[i].abs() + factor.row_norm_squared(i).sqrt()) / factor[(i, i)]);
+            let roundings = sum(
+                0..d.get(),
+                #[inline(always)]
+                |i| (center.mean()[i].abs() + factor.row_norm_squared(i).sqrt()) / factor[(i, i)],
+            );
             let steepness = (dot(step.mean(), step.mean()) + change.norm_squared() * 0.5).sqrt();
             arrived = steepness.le((step.value() * 2.0).sqrt() * TOLERANCE + roundings * f64::EPSILON);
             let half = Matrix::from_fn(d, |i, j| change[(i, j)] * step.stride() * 0.5);
             let mut root = product(half.view(), half.view());
             root.update(|i, j, square| square * 0.5 + half[(i, j)] + f64::from(i == j));
             let shift = factor.apply(step.mean());
-            let mean = Vector::from_fn(d, |i| center.mean()[i].add_product(shift[i], step.stride()));
+            let mean = Vector::from_fn(
+                d,
+                #[inline(always)]
+                |i| center.mean()[i].add_product(shift[i], step.stride()),
+            );
             out.set(&mean, &product(factor, root.view()));
         }
         *out.status() = arrived.select(V::splat(ARRIVED), V::zero());

@@ -5,11 +5,8 @@ use super::center::Center;
 use super::lockstep::Lockstep;
 use crate::groups::Grouping;
 use crate::prepared::Preparer;
-use crate::runtime::{advance, foresee, map};
+use crate::runtime::{MANY_JOBS, advance, foresee, map_jobs};
 use crate::{Error, Gaussians, Result, memory};
-
-/// From this many groups on, the threads share the groups instead of each group's members.
-pub(crate) const MANY_GROUPS: usize = 16;
 
 pub(crate) fn of_groups(averager: &Averager, grouping: &Grouping) -> Result<Gaussians<'static>> {
     let (gaussians, count) = (averager.gaussians, grouping.len());
@@ -34,7 +31,7 @@ pub(crate) fn of_groups(averager: &Averager, grouping: &Grouping) -> Result<Gaus
         None if matches!(averager.method, Method::Moments) => count,
         None => 0,
     };
-    if small < MANY_GROUPS {
+    if small < MANY_JOBS {
         return Center::collect(&alone(&memory::collect(0..count))?, gaussians.form(), averager.needs);
     }
 
@@ -65,5 +62,5 @@ pub(super) fn each_group(
 ) -> Result<Vec<Center>> {
     foresee(labels.len());
     let of_label = |&label: &usize| average(label, &memory::collect(grouping.shares(label))).inspect(|_| advance(1));
-    if labels.len() < MANY_GROUPS { labels.iter().map(of_label).collect() } else { map(labels.iter(), of_label) }
+    map_jobs(labels.iter(), of_label)
 }

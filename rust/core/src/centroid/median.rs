@@ -7,7 +7,7 @@ use super::center::Center;
 use super::descent::{Descent, NOISE, inner};
 use super::gradients::{Members, Objective};
 use super::starts::{if_in_range, may_miss, other_starts};
-use crate::secants::{add_multiple, dot};
+use crate::slices::{add_multiple, dot};
 use crate::{Gaussians, Result, memory};
 
 /// The nearest member is tried after so many passes, which are enough for most minima between members.

@@ -17,4 +17,4 @@ pub(crate) use average::Averager;
 pub use ball::{Ball, BallOptions, enclosing_ball};
 pub(crate) use center::Center;
 pub use functions::{CentroidOptions, centroid, centroids, median, medians};
-pub(crate) use many::{MANY_GROUPS, of_groups};
+pub(crate) use many::of_groups;

@@ -6,8 +6,8 @@ use super::center::Center;
 use super::descent::{LONGEST_STEP, NOISE, inner};
 use super::gradients::{Expansions, Members};
 use crate::metric::Hessian;
-use crate::secants::add_multiple;
 use crate::simd::Backend;
+use crate::slices::add_multiple;
 use crate::{Result, memory};
 
 /// Where Newton's method works, it takes three to five.

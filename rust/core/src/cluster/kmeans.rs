@@ -4,12 +4,12 @@ use rand::SeedableRng;
 use rand::rngs::Xoshiro256PlusPlus;
 
 use super::clustering::{Clustering, best_of, require_k, weighted_cost};
-use crate::centroid::{Averager, Center, MANY_GROUPS};
+use crate::centroid::{Averager, Center};
 use crate::cover::Cover;
-use crate::error::require;
+use crate::error::require_not_negative;
 use crate::groups::Groups;
 use crate::options::options;
-use crate::runtime::{advance, for_each, foresee, map};
+use crate::runtime::{MANY_JOBS, advance, for_each, foresee, map};
 use crate::simd::WIDEST;
 use crate::{Form, Gaussians, Metric, Result, Runtime, distance, memory, nearest, weights};
 
@@ -56,7 +56,7 @@ pub fn kmeans(
 ) -> Result<Clustering> {
     let KMeansOptions { weights, seed, n_init, tol, .. } = options;
     require_k(k, gaussians)?;
-    require!((0.0..f64::INFINITY).contains(&tol), "expected a finite tol that is not negative, not {tol}");
+    require_not_negative("tol", tol)?;
     runtime.run(|| {
         let averager = Averager::new(gaussians.named("g"), metric, None)?.for_repeated_use()?;
         let (shares, total) = weights::shares(weights, gaussians.len())?;
@@ -165,7 +165,7 @@ impl Lloyd<'_> {
             (*center, *settled) = found?;
             Ok(())
         };
-        if k < MANY_GROUPS {
+        if k < MANY_JOBS {
             moving.try_for_each(improve)?
         } else {
             for_each(moving, improve)?

@@ -7,8 +7,8 @@ use crate::linalg::{all_finite, gram_of_columns};
 use crate::options::options;
 use crate::prepared::{Needs, Preparer};
 use crate::runtime::{checkpoint, for_each, task_len};
-use crate::secants::add_multiple;
 use crate::simd::Pooled;
+use crate::slices::add_multiple;
 use crate::{Error, Result, Runtime, memory};
 
 /// How far to pull a sample covariance S towards the identity times tr(S)/d.

@@ -37,7 +37,7 @@ impl Gaussians<'_> {
         })
     }
 
-    /// The batches one after another. Mixed forms become Cholesky factors if any is a factor, else covariances.
+    /// The batches one after another. Mixed forms become square roots if any is a factor, else covariances.
     ///
     /// If their forms or [roundings](Rounding) differ, a matrix that is singular in its own precision is moved, by about
     /// its rounding, to be singular in double precision.

@@ -60,6 +60,7 @@ impl<'a> Gaussians<'a> {
     }
 
     /// The `n × dim(dim + 1)/2` entries of the covariances, which must be symmetric but need not be valid.
+    /// Precisions must be valid.
     pub fn to_packed(&self, order: PackedOrder, runtime: &Runtime) -> Result<Vec<f64>> {
         runtime.run(|| {
             let (full, d) = (self.converted(Form::Covariance, "gaussians")?, self.dim());

@@ -9,6 +9,7 @@ use super::tangent::Tangents;
 use super::tracer::{POINTS_PER_SOLVE, Target, trace};
 use crate::batch::{Strip, tiles};
 use crate::error::require;
+use crate::linalg::all_finite;
 use crate::prepared::{Needs, Point, as_points};
 use crate::runtime::{advance, checkpoint, for_each, foresee, ranges};
 use crate::stage::{Blocks, Value};
@@ -110,7 +111,7 @@ pub fn exp(a: &Gaussians, v: &Tangents, times: &[f64], runtime: &Runtime) -> Res
 fn follow(a: &Gaussians, b: &Gaussians, curve: Option<Curve>, times: Times) -> Result<Gaussians<'static>> {
     let needs = if curve == Some(Curve::Wasserstein) { Needs::Factor } else { Needs::Inverse };
     let ends = Ends::new(a, b, times.rows().div_ceil(POINTS_LIKE_A_SOLVE), needs)?;
-    require!(times.values().iter().all(|t| t.is_finite()), "expected finite values of t");
+    require!(all_finite(times.values()), "expected finite values of t");
     let (pairs, d) = (ends.len, a.dim());
     let form = if a.form().is_factor() || b.form().is_factor() { Form::Root } else { Form::Covariance };
     let mut points = Gaussians::zeros(form, d, pairs.saturating_mul(times.rows()));

@@ -3,9 +3,10 @@
 use std::borrow::Cow;
 
 use crate::error::require;
+use crate::linalg::all_finite;
 use crate::prepared::diagnose;
 use crate::runtime::{for_each, ranges, task_len};
-use crate::secants::add_multiple;
+use crate::slices::add_multiple;
 use crate::{Defect, Form, Gaussians, Result, Runtime};
 
 /// A batch of velocities (μ′, Σ′), stored like [`Gaussians`]. Each Σ′ is symmetric, and may have any sign.
@@ -49,7 +50,14 @@ impl<'a> Tangents<'a> {
     }
 
     /// `factor·self[i] + other_factor·other[i]`, with batches paired as in [`distance`](crate::distance).
+    ///
+    /// ```
+    /// let v = gaussgeo::Tangents::new(1, &[1.0], &[3.0])?;
+    /// assert_eq!(v.combined(3.0, &v, -1.0)?.into_parts(), (vec![2.0], vec![6.0]));
+    /// # Ok::<(), gaussgeo::Error>(())
+    /// ```
     pub fn combined(&self, factor: f64, other: &Tangents, other_factor: f64) -> Result<Tangents<'static>> {
+        require!(all_finite(&[factor, other_factor]), "expected finite factors, not {factor} and {other_factor}");
         let (v, w) = (&self.0, &other.0);
         let len = v.pair_count(w)?;
         Runtime::new().run(|| {

@@ -3,7 +3,7 @@
 use super::component::{Component, Weigh, WeighBlurred, tabulate, tabulate_with};
 use super::costs::vast_from;
 use super::model::Mixture;
-use crate::error::require;
+use crate::error::{require, require_not_negative};
 use crate::stage::Rows;
 use crate::{Result, memory, weights};
 
@@ -29,7 +29,7 @@ impl Candidates {
         let feature_count = features.len() / n;
         let bad = features.iter().position(|feature| !feature.is_finite());
         require!(bad.is_none(), "expected finite features, but features[{}] is not", bad.unwrap_or(0) / feature_count);
-        require!((0.0..f64::INFINITY).contains(&blur), "expected a finite blur that is not negative, not {blur}");
+        require_not_negative("blur", blur)?;
         let importance = importance.unwrap_or(mixture.weights());
         let total = weights::named_total(importance, n, "importance")?;
         let share = |index: usize| (importance[index] / total).max(LEAST_SHARE);

@@ -8,6 +8,7 @@ use super::pool::{Pool, Side, Tables, halve_covariances, subtract_largest};
 use super::transport::Transport;
 use crate::batch::{Strip, tiles};
 use crate::error::require;
+use crate::linalg::all_finite;
 use crate::runtime::{for_each, foresee, map};
 use crate::simd::Pooled;
 use crate::{Error, Metric, Result, Runtime, memory};
@@ -97,7 +98,7 @@ pub(super) fn compare(sides: [Side; 2], comparison: Comparison, runtime: &Runtim
         Comparison::Ise => pairs.of_log_products(squared_error),
         Comparison::CauchySchwarz => pairs.of_log_products(|pp, qq, pq| (pp.midpoint(qq) - pq).max(0.0)),
     }?;
-    if values.iter().all(|value| value.is_finite()) {
+    if all_finite(&values) {
         return Ok(values);
     }
     let what = if comparison == Comparison::Ise { "the squared error" } else { "a distance between mixtures" };

@@ -82,7 +82,11 @@ impl<V: Real, D: Dim> Weighted<V, D> {
 
     #[inline(always)]
     fn offset(&self, other: &Self) -> Vector<V, D> {
-        Vector::from_fn(self.mean.d, |i| other.mean[i] - self.mean[i])
+        Vector::from_fn(
+            self.mean.d,
+            #[inline(always)]
+            |i| other.mean[i] - self.mean[i],
+        )
     }
 }
 

@@ -5,6 +5,7 @@ use std::f64::consts::{FRAC_1_SQRT_2, TAU};
 
 use super::model::Mixture;
 use crate::error::require;
+use crate::linalg::all_finite;
 use crate::prepared::Needs;
 use crate::runtime::{advance, checkpoint, for_each, foresee};
 use crate::{Error, Form, Gaussians, Result, Runtime, memory};
@@ -48,10 +49,12 @@ impl Mixture<'_> {
             self.require_valid(Needs::Factor, |_| true)?;
             let shapes = (0..self.len()).map(|index| Shape::new(self.share(index), &factors, index, extent, &sizes));
             let shapes = memory::collect(shapes.filter(|shape| shape.share > 0.0));
+            if !shapes.iter().all(|shape| all_finite(&[shape.x, shape.y, shape.width, shape.slope, shape.thickness])) {
+                return Err(Error::out_of_range("a component's place or size overflows in units of these pixels"));
+            }
             let mut masses = if d == 1 { along_a_line(&shapes, resolution) } else { in_a_plane(&shapes, resolution)? };
             masses.iter_mut().for_each(|mass| *mass = sizes.iter().fold(*mass, |mass, size| mass / size));
-            let is_finite = masses.iter().all(|density| density.is_finite());
-            is_finite.then_some(masses).ok_or_else(|| Error::out_of_range("the density overflows"))
+            all_finite(&masses).then_some(masses).ok_or_else(|| Error::out_of_range("the density overflows"))
         })
     }
 }
@@ -72,11 +75,12 @@ impl Shape {
     fn new(share: f64, factors: &Gaussians, index: usize, extent: &[[f64; 2]], sizes: &[f64]) -> Self {
         let (mean, factor) = (factors.mean(index), factors.matrix(index));
         let x = (mean[0] - extent[0][0]) / sizes[0];
-        let width = (factor[0] / sizes[0]).max(f64::MIN_POSITIVE);
+        // A column of a factor may have either sign.
+        let width = (factor[0].abs() / sizes[0]).max(f64::MIN_POSITIVE);
         let line = Self { share, x, width, y: 0.0, slope: 0.0, thickness: 0.0 };
         let Some(height) = sizes.get(1) else { return line };
-        let thickness = (factor[3] / height).max(f64::MIN_POSITIVE);
-        Self { y: (mean[1] - extent[1][0]) / height, slope: factor[2] / height, thickness, ..line }
+        let thickness = (factor[3].abs() / height).max(f64::MIN_POSITIVE);
+        Self { y: (mean[1] - extent[1][0]) / height, slope: factor[2] * factor[0].signum() / height, thickness, ..line }
     }
 
     /// Whether the deviation of each coordinate, given the other, spans several pixels.

@@ -6,7 +6,7 @@ use super::model::Mixture;
 use crate::batch::{Grid, Kernel, Operands, Strip, tiles};
 use crate::prepared::{Needs, Preparer, Set, diagnose};
 use crate::runtime::{advance, for_each, map, ranges};
-use crate::simd::{Backend, Dim, Elementary, Mask, Real, simd};
+use crate::simd::{Backend, Dim, Elementary, LEAST_EXPONENT, Mask, Real, simd};
 use crate::stage::{Blocks, In, Layout, Nothing, Out, Routine, Source, Stage, Value};
 use crate::{Error, Form, Gaussians, Metric, Result, Runtime, memory};
 
@@ -14,8 +14,6 @@ use crate::{Error, Form, Gaussians, Metric, Result, Runtime, memory};
 const BAND_ENTRIES: usize = 1 << 15;
 /// But at least so many rows, which share the cost of bringing the columns there.
 const FEWEST_ROWS: usize = 16;
-/// The exponential of anything lower is close to underflow.
-const LEAST_EXPONENT: f64 = -700.0;
 
 /// Mixtures, and the name that errors call them by.
 pub(super) type Side<'a> = (&'a [Mixture<'a>], &'static str);

@@ -16,11 +16,12 @@ pub const DROPPED: usize = usize::MAX;
 pub struct Simplified {
     /// The new mixture. Its components are Cholesky factors, unless it is the original.
     pub mixture: Mixture<'static>,
-    /// The new component that each original one was merged into, or [`DROPPED`].
+    /// The new component that each original one was merged into, or [`DROPPED`]. After a refinement, it is the one that
+    /// it diverges least from.
     pub labels: Vec<usize>,
-    /// Whether EM moved the components afterwards, so that each is no longer just the merge of its group.
+    /// Whether a refinement moved the components afterwards, so that each is no longer just the merge of its group.
     pub refined: bool,
-    /// False if the clustering that made the groups ended at its cap.
+    /// False if the clustering or the refinement ended at its cap.
     pub converged: bool,
     original_weights: Vec<f64>,
 }

@@ -2,11 +2,11 @@
 
 use super::method::Method;
 use super::model::Mixture;
-use super::refine::{Limits, Refined, refine};
+use super::refine::{Candidate, Limits, refine};
 use super::simplified::Simplified;
 use super::tree::MergeSearch;
 use crate::cluster::{KCenterOptions, KMeansOptions, KMedoidsOptions, kcenter, kmeans, kmedoids};
-use crate::error::require;
+use crate::error::{require, require_not_negative};
 use crate::options::options;
 use crate::{MergeCost, Result, Runtime};
 
@@ -40,10 +40,7 @@ impl Mixture<'_> {
             iterates || (max_iter, tol) == (None, None),
             "expected max_iter and tol only with a refinement or kmeans"
         );
-        require!(
-            tol.is_none_or(|tol| (0.0..f64::INFINITY).contains(&tol)),
-            "expected a finite tol that is not negative"
-        );
+        require_not_negative("tol", tol.unwrap_or(0.0))?;
         require!(
             refinement.is_none() || max_iter != Some(0),
             "expected max_iter >= 1; for components that are not moved, merge without refine"
@@ -59,7 +56,7 @@ impl Mixture<'_> {
             if let Some(cost) = refinement.filter(|_| k < self.len())
                 && let Some(refined) = refine(self, &simplified, cost, (Limits { max_iter, tol }, seed), runtime)?
             {
-                Refined { mixture: simplified.mixture, labels: simplified.labels, converged: simplified.converged } =
+                Candidate { mixture: simplified.mixture, labels: simplified.labels, converged: simplified.converged } =
                     refined;
                 simplified.refined = true;
             }

@@ -125,9 +125,9 @@ impl NeighborIndex {
                 let tasks = order.chunks(task_len(nanoseconds / 4.0));
                 let parts =
                     map(tasks, |part| Ok(Searcher::new(&self.data, &kernel, tree, wanted).run(queries, part)?.0))?;
-                assemble(&parts, &order)
+                assemble(&parts, &order)?
             }
-            None => assemble(&self.scan(&kernel, queries, wanted)?, &memory::collect(0..queries.len())),
+            None => assemble(&self.scan(&kernel, queries, wanted)?, &memory::collect(0..queries.len()))?,
         };
         self.metric.convert_ranks(&mut found.distances)?;
         Ok(found)

@@ -1,7 +1,8 @@
 //! The answers of a search, and how they are put together.
 
 use super::found::Found;
-use crate::memory;
+use crate::runtime::for_each;
+use crate::{Result, memory};
 
 /// The neighbours of a batch of queries, nearest first and by index among equals.
 #[derive(Clone, Debug, PartialEq)]
@@ -54,18 +55,31 @@ impl Part {
 }
 
 /// Puts together parts that answer the queries in the given order.
-pub(super) fn assemble(parts: &[Part], order: &[usize]) -> Neighbors {
+pub(super) fn assemble(parts: &[Part], order: &[usize]) -> Result<Neighbors> {
+    const QUERIES_PER_TASK: usize = 2048;
+    let mut lists: Vec<&[(f64, usize)]> = memory::filled(order.len(), &[]);
+    let found = parts.iter().flat_map(|part| {
+        let mut rest = &part.neighbors[..];
+        part.counts.iter().filter_map(move |&count| rest.split_off(..count))
+    });
+    order.iter().zip(found).for_each(|(&query, list)| lists[query] = list);
     let mut offsets: Vec<usize> = memory::zeros(order.len() + 1);
-    for (&query, &count) in order.iter().zip(parts.iter().flat_map(|part| &part.counts)) {
-        offsets[query + 1] = count;
-    }
-    (0..order.len()).for_each(|query| offsets[query + 1] += offsets[query]);
+    (0..order.len()).for_each(|query| offsets[query + 1] = offsets[query] + lists[query].len());
     let (mut distances, mut indices) = (memory::zeros(offsets[order.len()]), memory::zeros(offsets[order.len()]));
-    let mut neighbors = parts.iter().flat_map(|part| &part.neighbors);
-    for &query in order {
-        for (place, &neighbor) in (offsets[query]..offsets[query + 1]).zip(&mut neighbors) {
-            (distances[place], indices[place]) = neighbor;
-        }
-    }
-    Neighbors { distances, indices, offsets }
+    let (mut distances_left, mut indices_left) = (&mut distances[..], &mut indices[..]);
+    let tasks = memory::collect(lists.chunks(QUERIES_PER_TASK).filter_map(|lists| {
+        let len = lists.iter().map(|list| list.len()).sum();
+        Some((lists, distances_left.split_off_mut(..len)?, indices_left.split_off_mut(..len)?))
+    }));
+    for_each(tasks.into_iter(), |(lists, distances, indices)| {
+        let places = distances.iter_mut().zip(indices);
+        lists
+            .iter()
+            .copied()
+            .flatten()
+            .zip(places)
+            .for_each(|(&neighbor, (distance, index))| (*distance, *index) = neighbor);
+        Ok(())
+    })?;
+    Ok(Neighbors { distances, indices, offsets })
 }

@@ -11,5 +11,5 @@ mod threads;
 
 pub use job::Progress;
 pub(crate) use job::{advance, checkpoint, foresee};
-pub(crate) use parallel::{for_each, map, ranges, task_len};
+pub(crate) use parallel::{MANY_JOBS, for_each, map, map_jobs, ranges, task_len};
 pub use settings::Runtime;

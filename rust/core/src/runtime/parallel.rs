@@ -127,6 +127,17 @@ pub(crate) fn map<T: Send, R: Send>(
     Ok(memory::collect(results.into_iter().flatten()))
 }
 
+/// From this many jobs on, the threads share the jobs instead of the work within each.
+pub(crate) const MANY_JOBS: usize = 16;
+
+/// [`map`], for jobs that can use the threads themselves.
+pub(crate) fn map_jobs<T: Send, R: Send>(
+    jobs: impl ExactSizeIterator<Item = T> + Send,
+    work: impl Fn(T) -> Result<R> + Sync,
+) -> Result<Vec<R>> {
+    if jobs.len() < MANY_JOBS { jobs.map(work).collect() } else { map(jobs, work) }
+}
+
 /// Runs `drain` on the caller and on as many helpers as the job allows. Tasks within a task stay on their thread.
 fn share(most_threads: usize, drain: &(dyn Fn() + Sync)) -> Result<()> {
     let job = SEAT.with_borrow(|seat| seat.as_ref().filter(|seat| !seat.in_task.get()).map(|seat| seat.job.clone()));

@@ -39,3 +39,6 @@ macro_rules! carries_token {
     };
 }
 pub(crate) use carries_token;
+
+/// The exponential of anything lower is close to underflow.
+pub(crate) const LEAST_EXPONENT: f64 = -700.0;

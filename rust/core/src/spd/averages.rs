@@ -7,8 +7,8 @@ use crate::error::require;
 use crate::groups::Grouping;
 use crate::metric::spd::Metric;
 use crate::prepared::{Needs, Preparer};
-use crate::secants::add_multiple;
 use crate::simd::Backend;
+use crate::slices::add_multiple;
 use crate::spectral::{self, Function};
 use crate::{CentroidOptions, Curve, Error, Form, Gaussians, Result, Runtime, memory};
 
@@ -112,7 +112,7 @@ fn straight(
 }
 
 pub(super) fn covariances(gaussians: Gaussians) -> Result<Vec<f64>> {
-    if gaussians.form() == Form::Covariance && !gaussians.is_tied() {
+    if gaussians.form() == Form::Covariance && gaussians.stored_matrices().len() == gaussians.len() {
         return Ok(gaussians.into_parts().1);
     }
     Ok(gaussians.to_form(Form::Covariance, &Runtime::new())?.into_parts().1)

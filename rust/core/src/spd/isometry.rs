@@ -103,11 +103,15 @@ impl Stage for Root {
     fn run<V: Real, D: Dim>(normal: In<Normal, V, D>, _: In<Nothing, V, D>, root: Root, mut out: Out<Point, V, D>) {
         let (d, factor, inverse) = (normal.d.get(), normal.factor(), normal.inverse());
         let scale = (normal.half_log_det() * (-1.0 / d as f64)).exp();
-        let matrix = Matrix::lower_from_fn(normal.d, |i, j| match root {
-            Root::Own => factor[(i, j)],
-            Root::OfUnitDeterminant => factor[(i, j)] * scale,
-            Root::OfInverse => inverse[(d - 1 - j, d - 1 - i)],
-        });
+        let matrix = Matrix::lower_from_fn(
+            normal.d,
+            #[inline(always)]
+            |i, j| match root {
+                Root::Own => factor[(i, j)],
+                Root::OfUnitDeterminant => factor[(i, j)] * scale,
+                Root::OfInverse => inverse[(d - 1 - j, d - 1 - i)],
+            },
+        );
         out.set(&Vector::zeros(normal.d), &matrix);
     }
 }

@@ -5,7 +5,7 @@ use super::functions::apply;
 use super::matrices::Matrices;
 use crate::features::{self, Chart, flattened, require_one, require_rows, unflatten};
 use crate::metric::spd::Metric;
-use crate::secants::add_multiple;
+use crate::slices::add_multiple;
 use crate::spectral::{self, Function};
 use crate::stage::triangle;
 use crate::{Gaussians, Result, Runtime};

@@ -1,6 +1,7 @@
 //! Splats as users hold them.
 
 use crate::error::require;
+use crate::linalg::all_finite;
 use crate::{Result, memory};
 
 /// A scene of Gaussian splats, as row-major arrays.
@@ -43,14 +44,13 @@ impl Splats<'_> {
     pub(super) fn check(&self) -> Result<()> {
         let n = self.len();
         require!(n > 0, "expected at least one splat");
-        let finite = |row: &[f64]| row.iter().all(|x| x.is_finite());
         let lengths = |row: &[f64]| row.iter().all(|x| (0.0..f64::INFINITY).contains(x));
-        let rotation = |row: &[f64]| finite(row) && row.iter().any(|&x| x != 0.0);
-        check_rows("means", self.means, [n, 3], "finite", finite)?;
+        let rotation = |row: &[f64]| all_finite(row) && row.iter().any(|&x| x != 0.0);
+        check_rows("means", self.means, [n, 3], "finite", all_finite)?;
         check_rows("scales", self.scales, [n, 3], "finite and not negative", lengths)?;
         check_rows("quaternions", self.quaternions, [n, 4], "finite and not zero", rotation)?;
         check_rows("opacities", self.opacities, [n, 1], "from 0 to 1", |row| (0.0..=1.0).contains(&row[0]))?;
-        check_rows("colors", self.colors, [n, 3], "finite", finite)
+        check_rows("colors", self.colors, [n, 3], "finite", all_finite)
     }
 
     pub(super) fn axes(&self) -> &[[f64; 3]] {

@@ -1,10 +1,13 @@
 //! The two steps of EM, for one set of points that may come in parts.
 
+use std::ops::Range;
+
 use super::expectation::{Expectation, Wanted};
 use super::maximization::{collapsed, maximize_diagonal, maximize_full};
 use super::points::{Points, Summary};
 use super::sums::Sums;
-use crate::error::{named, require};
+use crate::error::{named, require, require_not_negative};
+use crate::linalg::all_finite;
 use crate::mixture::model::Mixture;
 use crate::moments::{Moments, Scatter};
 use crate::options::options;
@@ -16,6 +19,10 @@ use crate::{Error, Form, Gaussians, Result, Runtime, memory};
 const MOST_INFLATION: f64 = 1e3;
 /// Clusters that fill less of their range than this share stand out no better for it.
 const LEAST_FILLING: f64 = 0.1;
+/// These leave room for the ridge and for squared distances.
+const VARIANCES: Range<f64> = 1e-270..1e270;
+/// A width counts as at least this share of the deviation, so that squared distances in its units do not overflow.
+const LEAST_WIDTH: f64 = 1e-100;
 
 /// What the covariances of a fitted mixture may be.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -74,15 +81,17 @@ impl Em {
     /// From the [`summary`](Points::summary) of each part.
     pub fn new(summaries: &[Summary], options: FitOptions) -> Result<Self> {
         let FitOptions { covariance, ridge, absolute_ridge, tol, .. } = options;
-        for (name, value) in [("ridge", ridge), ("ridge", absolute_ridge), ("tol", tol)] {
-            require!(
-                (0.0..f64::INFINITY).contains(&value),
-                "expected a finite {name} that is not negative, not {value}"
-            );
-        }
+        require_not_negative("ridge", ridge)?;
+        require_not_negative("absolute_ridge", absolute_ridge)?;
+        require_not_negative("tol", tol)?;
         let d = summaries.first().map_or(1, |part| part.mean.len());
         let fits = |part: &Summary| [&part.mean, &part.variances, &part.widths, &part.reaches].map(Vec::len) == [d; 4];
         require!(summaries.iter().all(fits), "expected summaries of points of one dimension");
+        for part in summaries {
+            require!(all_finite(&part.mean), "expected summaries with finite means");
+            let mut sizes = [&part.variances, &part.widths, &part.reaches].into_iter().flatten().chain([&part.total]);
+            sizes.try_for_each(|&size| require_not_negative("size in a summary", size))?;
+        }
         let weights: Vec<f64> = summaries.iter().map(|part| part.total).collect();
         let means: Vec<f64> = summaries.iter().flat_map(|part| &part.mean).copied().collect();
         let Some((total, mean, mut variances)) = Points::new(d, &means, Some(&weights))?.moments() else {
@@ -95,11 +104,12 @@ impl Em {
         for i in 0..d {
             let width = geometric_mean(summaries.iter().map(|part| (part.widths[i], part.total)));
             let reach = geometric_mean(summaries.iter().map(|part| (part.reaches[i], part.total)));
-            if (variances[i] > 0.0 || width.is_some()) && !(1e-270..1e270).contains(&variances[i]) {
+            if (variances[i] > 0.0 || width.is_some()) && !VARIANCES.contains(&variances[i]) {
                 return Err(Error::out_of_range("a variance of the points is beyond 1e±270; change the units"));
             }
             let deviation = variances[i].sqrt();
-            let width = width.unwrap_or(deviation).min(deviation);
+            let width =
+                width.unwrap_or(deviation).max(VARIANCES.start.sqrt()).clamp(LEAST_WIDTH * deviation, deviation);
             deviations[i] = deviation.min(width * MOST_INFLATION.sqrt());
             fine_units[i] = width * reach.map_or(1.0, |reach| (width / reach).clamp(LEAST_FILLING, 1.0)).powi(2);
         }
@@ -143,6 +153,8 @@ impl Em {
 
     /// What a part contributes to the next mixture. The first value is its part of the mean log-likelihood.
     pub fn sums(&self, mixture: &Mixture, part: Points, runtime: &Runtime) -> Result<Vec<f64>> {
+        mixture.require_weight("it")?;
+        mixture.components.require_dim(self.mean.len())?;
         mixture.components.require_dim(part.dim)?;
         runtime.run(|| Ok(self.expect(mixture, part, Wanted::Moments)?.values))
     }
@@ -152,7 +164,12 @@ impl Em {
         let (dim, form) = (mixture.dim(), mixture.components.form());
         mixture.components.require_dim(self.mean.len())?;
         require!(sums.len() == 1 + mixture.len() * Sums::each(dim, form), "expected the sums of this mixture");
-        runtime.run(|| self.next(mixture, &Sums { values: sums, dim, form }))
+        require!(all_finite(&sums), "expected finite sums");
+        mixture.require_weight("it")?;
+        runtime.run(|| {
+            mixture.require_valid(Needs::Inverse, |_| true)?;
+            self.next(mixture, &Sums { values: sums, dim, form })
+        })
     }
 
     pub(super) fn expect(&self, mixture: &Mixture, points: Points, wanted: Wanted) -> Result<Sums> {

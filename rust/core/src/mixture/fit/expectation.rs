@@ -6,12 +6,13 @@ use std::ops::Range;
 
 use super::points::Points;
 use super::sums::Sums;
-use crate::linalg::{Vector, tile};
+use crate::linalg::{Vector, all_finite, tile};
 use crate::mixture::model::Mixture;
 use crate::mixture::terms::{DiagonalTerm, Term, TermRecord, diagonal_terms, full_terms};
 use crate::runtime::{checkpoint, for_each, ranges, task_len};
 use crate::simd::{
-    Backend, Dim, Elementary, Mask, Pooled, Real, Strided, Visitor, as_lanes, as_scalars, as_scalars_mut, simd,
+    Backend, Dim, Elementary, LEAST_EXPONENT, Mask, Pooled, Real, Strided, Visitor, as_lanes, as_scalars,
+    as_scalars_mut, simd,
 };
 use crate::stage::{Lane, Layout, Record, sum_in_order, triangle};
 use crate::{Error, Form, Result, Runtime, memory};
@@ -56,7 +57,7 @@ type Kernel = fn(usize, &[f64], Pass, &mut [f64]);
 impl<'a> Expectation<'a> {
     /// Only the shares that rounding would hide are left out.
     pub fn exact(points: Points<'a>, total: f64) -> Self {
-        Self { points, total, negligible: 37.0 }
+        Self { points, total, negligible: -(f64::EPSILON / 2.0).ln() }
     }
 
     /// Roughly what a pass takes with `k` full components.
@@ -137,7 +138,7 @@ impl Mixture<'_> {
         runtime.run(|| {
             points.check()?;
             // A share is wanted for its own sake here, so it is kept down to where doubles end.
-            let expectation = Expectation { points, total: 1.0, negligible: 700.0 };
+            let expectation = Expectation { points, total: 1.0, negligible: -LEAST_EXPONENT };
             let mut shares = memory::zeros::<f64>(points.len().saturating_mul(k));
             expectation.with_kernel(self, Wanted::Shares, |run| {
                 let step = run_len(self);
@@ -152,8 +153,7 @@ impl Mixture<'_> {
 }
 
 fn require_finite(values: &[f64]) -> Result<()> {
-    let finite = values.iter().all(|value| value.is_finite());
-    finite
+    all_finite(values)
         .then_some(())
         .ok_or_else(|| Error::out_of_range("a point is too far from every component for double precision"))
 }

@@ -9,11 +9,8 @@ use super::points::Points;
 use super::seeds::seeded;
 use crate::error::require;
 use crate::mixture::model::Mixture;
-use crate::runtime::{advance, foresee, map};
+use crate::runtime::{advance, foresee, map_jobs};
 use crate::{Error, Result, Runtime};
-
-/// From this many sets on, the threads share the sets instead of each set's points.
-const MANY_SETS: usize = 16;
 
 /// A mixture that EM has fitted.
 #[derive(Clone, Debug)]
@@ -80,13 +77,7 @@ pub fn fit_mixtures(
             other => other,
         })
     };
-    runtime.run(|| {
-        if sets.len() < MANY_SETS {
-            sets.iter().enumerate().map(fit).collect()
-        } else {
-            map(sets.iter().enumerate(), fit)
-        }
-    })
+    runtime.run(|| map_jobs(sets.iter().enumerate(), fit))
 }
 
 fn iterate(em: &Em, points: Points, mut mixture: Mixture<'static>, options: FitOptions) -> Result<Fitted> {

@@ -9,8 +9,8 @@ use super::sums::Sums;
 use crate::linalg::{Matrix, Vector, cholesky, gram, product};
 use crate::mixture::model::Mixture;
 use crate::prepared::{Needs, Normal, Point, Preparer};
-use crate::secants::add_multiple;
 use crate::simd::{Backend, Dim, Real, simd};
+use crate::slices::add_multiple;
 use crate::stage::{Blocks, Driver, In, Layout, Out, Routine, Rows, Stage, record, triangle};
 use crate::{Error, Form, Gaussians, Result, memory};
 

@@ -6,8 +6,8 @@ mod functions;
 mod maximization;
 mod points;
 mod seeds;
-mod spread;
 mod sums;
+mod widths;
 
 pub use em::{Covariance, Em, FitOptions};
 pub(super) use expectation::{Expectation, Wanted};

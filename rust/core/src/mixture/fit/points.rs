@@ -2,8 +2,9 @@
 
 use std::ops::Range;
 
-use super::spread::widths_and_reaches;
+use super::widths::widths_and_reaches;
 use crate::error::require;
+use crate::linalg::all_finite;
 use crate::weights::Roulette;
 use crate::{Error, Result, Runtime, memory};
 
@@ -79,7 +80,7 @@ impl<'a> Points<'a> {
         let bad =
             self.weights.and_then(|weights| weights.iter().position(|weight| !(0.0..f64::INFINITY).contains(weight)));
         require!(bad.is_none(), "expected finite weights that are not negative, but that of row {} is not", row(bad));
-        let bad = self.counted().find(|&index| !self.point(index).iter().all(|x| x.is_finite()));
+        let bad = self.counted().find(|&index| !all_finite(self.point(index)));
         require!(bad.is_none(), "expected finite points, but row {} holds NaN or an infinity", row(bad));
         Ok(())
     }
@@ -89,7 +90,7 @@ impl<'a> Points<'a> {
         runtime.run(|| {
             self.check()?;
             let Some((total, mean, variances)) = self.moments() else { return Ok(None) };
-            if !(total.is_finite() && variances.iter().all(|variance| variance.is_finite())) {
+            if !(total.is_finite() && all_finite(&variances)) {
                 return Err(Error::out_of_range(
                     "the weight or the variance of the points overflows; change the units",
                 ));

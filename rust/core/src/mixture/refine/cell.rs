@@ -27,7 +27,7 @@ pub(super) struct Cell {
 
 /// A reduced mixture, and the original components that each of its own stands for.
 #[derive(Clone)]
-pub(super) struct Candidate {
+pub(crate) struct Candidate {
     pub mixture: Mixture<'static>,
     pub labels: Vec<usize>,
     pub converged: bool,

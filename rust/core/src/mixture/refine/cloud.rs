@@ -10,7 +10,7 @@ use crate::mixture::component::components;
 use crate::mixture::fit::{Expectation, Points};
 use crate::mixture::sample::{draw_offset, stream};
 use crate::runtime::map;
-use crate::secants::{add_multiple, dot};
+use crate::slices::{add_multiple, dot};
 use crate::weights::Roulette;
 use crate::{Result, memory};
 

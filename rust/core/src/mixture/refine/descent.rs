@@ -5,7 +5,8 @@
 
 use super::cell::Candidate;
 use crate::mixture::model::Mixture;
-use crate::secants::{Secants, dot};
+use crate::secants::Secants;
+use crate::slices::dot;
 use crate::stage::triangle;
 use crate::{Error, Result, memory};
 
@@ -16,6 +17,8 @@ const LONGEST_STEP: f64 = 0.7;
 const SHORTEST_STRIDE: f64 = 0.1;
 /// A step is kept if it gains this share of what the gradient promised.
 const ENOUGH_GAIN: f64 = 1e-4;
+/// A step that is not kept is tried again at this share of its length.
+const BACKING_OFF: f64 = 0.3;
 /// Single passes can gain little by chance, so the gain is averaged over so many.
 const WINDOW: usize = 3;
 /// Without a tolerance, it ends when a pass adds this share to what it has gained,
@@ -31,7 +34,7 @@ pub(crate) struct Limits {
 }
 
 /// The loss around a mixture.
-pub(super) struct Slope {
+pub(super) struct Objective {
     pub value: f64,
     /// The steepest descent in (α, a, t) of each component, if the weights were free.
     pub descent: Vec<f64>,
@@ -43,8 +46,8 @@ pub(super) trait Loss: Sync {
     /// The bend along an entry of a, one of t below the diagonal, and one on it, relative to that along α.
     const BENDS: [f64; 3];
 
-    fn slope(&self, mixture: &Mixture) -> Result<Slope>;
-    /// Roughly what [`slope`](Self::slope) takes, on any CPU.
+    fn objective(&self, mixture: &Mixture) -> Result<Objective>;
+    /// Roughly what [`objective`](Self::objective) takes, on any CPU.
     fn nanoseconds(&self, k: usize) -> f64;
     /// What a tolerance is a share of, at this value.
     fn unit(value: f64) -> f64;
@@ -68,7 +71,7 @@ pub(super) fn descend<L: Loss>(loss: &L, candidate: &mut Candidate, passes: usiz
     let of_factor = (0..d).flat_map(|i| (0..=i).map(move |j| if i == j { on } else { below }));
     let bends: Vec<f64> = [1.0].into_iter().chain((0..d).map(|_| of_mean)).chain(of_factor).collect();
     let mut secants = Secants::new(SECANTS, dot);
-    let mut here = with_fixed_total(loss.slope(mixture)?, mixture);
+    let mut here = with_fixed_total(loss.objective(mixture)?, mixture);
     let mut values = vec![here.value];
     let mut stride = 1.0;
     let mut fraction = 1.0;
@@ -99,9 +102,10 @@ pub(super) fn descend<L: Loss>(loss: &L, candidate: &mut Candidate, passes: usiz
             continue;
         }
         let trial = moved(mixture, &step)?;
-        let there = if_valid(loss.slope(&trial))?.filter(|there| here.value - there.value >= ENOUGH_GAIN * promised);
+        let there =
+            if_valid(loss.objective(&trial))?.filter(|there| here.value - there.value >= ENOUGH_GAIN * promised);
         let Some(there) = there.map(|there| with_fixed_total(there, &trial)) else {
-            fraction *= 0.3;
+            fraction *= BACKING_OFF;
             continue;
         };
         stride = secants.learn(step, here.descent, &there.descent).map_or(1.0, |secant| {
@@ -117,11 +121,11 @@ pub(super) fn descend<L: Loss>(loss: &L, candidate: &mut Candidate, passes: usiz
 }
 
 /// Raising one weight lowers all, as they sum to 1.
-fn with_fixed_total(mut slope: Slope, mixture: &Mixture) -> Slope {
-    let each = slope.descent.len() / mixture.len();
-    let total: f64 = slope.descent.iter().step_by(each).sum();
-    slope.descent.iter_mut().step_by(each).enumerate().for_each(|(index, x)| *x -= mixture.share(index) * total);
-    slope
+fn with_fixed_total(mut objective: Objective, mixture: &Mixture) -> Objective {
+    let each = objective.descent.len() / mixture.len();
+    let total: f64 = objective.descent.iter().step_by(each).sum();
+    objective.descent.iter_mut().step_by(each).enumerate().for_each(|(index, x)| *x -= mixture.share(index) * total);
+    objective
 }
 
 fn moved(mixture: &Mixture, step: &[f64]) -> Result<Mixture<'static>> {

@@ -1,6 +1,6 @@
 //! KL(original ‖ reduced), less a constant, on points that stand for the original.
 
-use super::descent::{Loss, Slope};
+use super::descent::{Loss, Objective};
 use crate::mixture::fit::{Expectation, Wanted, maximize_full};
 use crate::mixture::model::Mixture;
 use crate::stage::triangle;
@@ -15,7 +15,7 @@ pub(super) struct Divergence<'a> {
 impl Loss for Divergence<'_> {
     const BENDS: [f64; 3] = [1.0, 1.0, 2.0];
 
-    fn slope(&self, mixture: &Mixture) -> Result<Slope> {
+    fn objective(&self, mixture: &Mixture) -> Result<Objective> {
         let (d, sums) = (mixture.dim(), self.fitted.sums(mixture, Wanted::Moments)?);
         let mut descent = memory::copy(sums.all_moments());
         let mut stiffness = memory::copy(mixture.weights());
@@ -23,7 +23,7 @@ impl Loss for Divergence<'_> {
             (0..d).for_each(|i| own[1 + d + triangle(i) + i] -= own[0]);
             *stiffness = stiffness.max(own[0]);
         }
-        Ok(Slope { value: -sums.likelihood(), descent, stiffness })
+        Ok(Objective { value: -sums.likelihood(), descent, stiffness })
     }
 
     fn nanoseconds(&self, k: usize) -> f64 {

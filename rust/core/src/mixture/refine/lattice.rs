@@ -4,7 +4,7 @@ use super::cell::Cell;
 use super::cloud::Cloud;
 use crate::linalg::multiply_rows;
 use crate::mixture::model::Mixture;
-use crate::secants::{add_multiple, dot};
+use crate::slices::{add_multiple, dot};
 use crate::{Form, Result, Runtime, memory};
 
 /// In deviations. Beyond it lies 1e-8 of a component.

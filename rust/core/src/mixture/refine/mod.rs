@@ -10,5 +10,6 @@ mod search;
 mod squared_error;
 mod whole;
 
+pub(super) use cell::Candidate;
 pub(super) use descent::Limits;
-pub(super) use whole::{Refined, refine};
+pub(super) use whole::refine;

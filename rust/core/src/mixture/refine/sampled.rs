@@ -14,6 +14,9 @@ use crate::{Form, Result, memory};
 
 /// The noise of a fit is up to half a nat divided by this.
 const POINTS_FOR_A_PARAMETER: usize = 16;
+/// Where that asks for few, there are about so many points in all, within these limits for each component.
+const USUAL_POINTS: usize = 1 << 16;
+const USUAL_POINTS_EACH: (usize, usize) = (256, 2048);
 /// The most coordinates that the points of a cell may have, which take 128 MB,
 const MOST_COORDINATES: usize = 1 << 24;
 /// and the most products in a pass over them, which take about a tenth of a second.
@@ -44,7 +47,8 @@ pub(super) struct Plan {
 impl Plan {
     pub fn new(d: usize, k: usize) -> Self {
         let parameters = Sums::each(d, Form::Cholesky);
-        let points = ((1 << 16) / k).clamp(256, 2048).max(POINTS_FOR_A_PARAMETER * parameters);
+        let points =
+            (USUAL_POINTS / k).clamp(USUAL_POINTS_EACH.0, USUAL_POINTS_EACH.1).max(POINTS_FOR_A_PARAMETER * parameters);
         let products = points.saturating_mul(parameters);
         let together = (MOST_COORDINATES / points / d).min((MOST_PRODUCTS / products).isqrt());
         if together >= 2 && products <= MOST_DRAWN.0.max(MOST_DRAWN.1 / k) {

@@ -37,7 +37,9 @@ impl Search<'_> {
     /// The lowest minimum that is found, unless the given groups are already one.
     pub fn lowest<L: Loss>(self, cell: &Cell, loss: &L) -> Result<Option<Candidate>> {
         let given = cell.merged(cell.labels.clone())?;
-        let Some(unmoved) = if_valid(loss.slope(&given.mixture))?.map(|slope| slope.value) else { return Ok(None) };
+        let Some(unmoved) = if_valid(loss.objective(&given.mixture))?.map(|objective| objective.value) else {
+            return Ok(None);
+        };
         let passes = self.limits.max_iter.unwrap_or(MOST_PASSES);
         // Gives the loss of the candidate as it would be returned, unless it went astray.
         let advance = |mut candidate: Candidate, passes: usize| {

@@ -6,13 +6,13 @@
 use std::f64::consts::LN_2;
 use std::marker::PhantomData;
 
-use super::descent::{Loss, Slope};
+use super::descent::{Loss, Objective};
 use crate::linalg::{Matrix, Vector, absorb, gram, invert_lower, product};
 use crate::mixture::component::{Component, components, interleave};
 use crate::mixture::model::Mixture;
 use crate::mixture::terms::{Term, full_terms};
 use crate::runtime::{checkpoint, for_each, task_len};
-use crate::simd::{Backend, Dim, Elementary, Mask, Real, simd};
+use crate::simd::{Backend, Dim, Elementary, LEAST_EXPONENT, Mask, Real, simd};
 use crate::stage::{Blocks, In, Lane, Layout, Many, Nothing, Out, Record, Routine, Source, Stage, record, triangle};
 use crate::{Result, memory};
 
@@ -41,7 +41,7 @@ impl Loss for SquaredError {
     /// The moments of the square of a component, under which u has the variance ½.
     const BENDS: [f64; 3] = [0.5, 0.25, 0.75];
 
-    fn slope(&self, mixture: &Mixture) -> Result<Slope> {
+    fn objective(&self, mixture: &Mixture) -> Result<Objective> {
         let (d, k, layout) = (mixture.dim(), mixture.len(), self.original.layout);
         let (terms, reduced) = (full_terms(mixture, "components")?, in_lanes(mixture, self.backend)?);
         let routine = Routine::new::<Overlaps>(self.backend);
@@ -68,7 +68,7 @@ impl Loss for SquaredError {
         let log_square =
             |index| terms.lane(index).get(Term::log_scale()) + mixture.log_share(index) - 0.5 * d as f64 * LN_2;
         let stiffness = memory::collect((0..k).map(|index| (log_square(index) - self.log_unit).exp()));
-        Ok(Slope { value: values.iter().sum(), descent, stiffness })
+        Ok(Objective { value: values.iter().sum(), descent, stiffness })
     }
 
     fn nanoseconds(&self, k: usize) -> f64 {
@@ -82,7 +82,7 @@ impl Loss for SquaredError {
     }
 
     fn finish(&self, mixture: Mixture<'static>) -> Result<(Mixture<'static>, f64)> {
-        let value = self.slope(&mixture)?.value;
+        let value = self.objective(&mixture)?.value;
         Ok((mixture, value))
     }
 }
@@ -113,8 +113,6 @@ impl<'a> Stage for Overlaps<'a> {
         setting: Self::Setting,
         mut out: Out<Products, V, D>,
     ) {
-        /// Products with a smaller logarithm underflow. Vacant lanes and pairs that overflow have none.
-        const LEAST_LOG: f64 = -700.0;
         let (d, (term, log_unit)) = (others.d, setting);
         let inverse = Matrix::<V, D>::lower_from_fn(d, |i, j| V::splat(term.entry(Term::inverse(), triangle(i) + j)));
         *out.mass() = V::zero();
@@ -132,7 +130,8 @@ impl<'a> Stage for Overlaps<'a> {
             let whitener = invert_lower(root.lower());
             let whitened = whitener.lower().apply(&inverse.lower().apply(&offset));
             let log = whitened.norm_squared() * -0.5 - half_log_det + (term.get(Term::log_scale()) - log_unit);
-            let counts = log.gt(LEAST_LOG) & other.weight().gt(0.0);
+            // Vacant lanes and pairs that overflow have no logarithm.
+            let counts = log.gt(LEAST_EXPONENT) & other.weight().gt(0.0);
             if !counts.any() {
                 continue;
             }

@@ -1,6 +1,6 @@
 //! Refining a whole mixture: dividing it into cells, and choosing how each is fitted.
 
-use super::cell::Cell;
+use super::cell::{Candidate, Cell};
 use super::descent::{Limits, if_valid};
 use super::divergence::Divergence;
 use super::lattice::lattices;
@@ -23,12 +23,9 @@ const CELL_LEN: usize = 32;
 const LEAST_SHARE: f64 = 1e-12;
 /// The squared error is optimised in one cell as long as it has no more pairs of components than this.
 const MOST_PAIRS: usize = 1 << 22;
-
-pub(crate) struct Refined {
-    pub mixture: Mixture<'static>,
-    pub labels: Vec<usize>,
-    pub converged: bool,
-}
+/// The check of several cells together evaluates about so many terms, at a number of points within these limits.
+const CHECKED_TERMS: usize = 1 << 28;
+const CHECKED_POINTS: (usize, usize) = (1 << 12, 1 << 15);
 
 /// A mixture whose error under `cost` is lower than that of the `merged` one, which holds Cholesky factors.
 pub(crate) fn refine(
@@ -37,7 +34,7 @@ pub(crate) fn refine(
     cost: MergeCost,
     (limits, seed): (Limits, u64),
     runtime: &Runtime,
-) -> Result<Option<Refined>> {
+) -> Result<Option<Candidate>> {
     let (d, k) = (original.dim(), merged.mixture.len());
     let movable = memory::collect((0..k).filter(|&label| merged.mixture.share(label) > LEAST_SHARE));
     // One component already has the least divergence.
@@ -97,8 +94,8 @@ pub(crate) fn refine(
     let mixture = Mixture::new(weights, factors)?;
     // Cells that were fitted apart may not fit together.
     let is_better = search.widely || cost == MergeCost::L2 || {
-        let fresh = Fresh::draw(original, ((1 << 28) / k).clamp(1 << 12, 1 << 15), !seed)?;
+        let fresh = Fresh::draw(original, (CHECKED_TERMS / k).clamp(CHECKED_POINTS.0, CHECKED_POINTS.1), !seed)?;
         fresh.logs(&mixture)?.is_closer_than(&fresh.logs(&merged.mixture)?, CONVINCING)
     };
-    Ok(is_better.then_some(Refined { mixture, labels, converged }))
+    Ok(is_better.then_some(Candidate { mixture, labels, converged }))
 }
