@@ -4,8 +4,8 @@ use std::f64::consts::TAU;
 use std::ops::ControlFlow;
 
 use gaussgeo::{
-    Error, Form, Gaussians, KlOptions, MergeCost, MergeSearch, MergeTree, Method, Metric, Mixture, Result, Runtime,
-    mixture_ise, mixture_kl, quantize,
+    Em, Error, Form, Gaussians, KlOptions, MergeCost, MergeSearch, MergeTree, Method, Metric, Mixture, Points, Result,
+    Runtime, mixture_ise, mixture_kl, quantize,
 };
 
 /// Weight, mean and variance.
@@ -93,7 +93,8 @@ fn every_method_keeps_the_moments() -> Result<()> {
 #[test]
 fn bad_arguments_are_errors() -> Result<()> {
     let (three, runtime) = (mixture(&scattered(3))?, Runtime::new());
-    assert!(mixture(&[]).is_err() && mixture(&[[-1.0, 0.0, 1.0]]).is_err());
+    assert!(mixture(&[[-1.0, 0.0, 1.0]]).is_err());
+    assert!(mixture(&[])?.sample(1, 0, &runtime).is_err());
     assert!(three.simplify(0, Method::default(), Default::default(), &runtime).is_err());
     assert!(MergeTree::from_parts(three.clone(), &[[0, 1], [2, 3]], &[0.0; 2]).is_ok());
     assert!(MergeTree::from_parts(three, &[[0, 1], [1, 3]], &[0.0; 2]).is_err());
@@ -113,6 +114,23 @@ fn refinement_follows_only_the_kl_cost() -> Result<()> {
     let (original, runtime) = (mixture(&scattered(60))?, Runtime::new());
     let refined = |cost| original.simplify(4, Method::Merge { cost, refine: true }, Default::default(), &runtime);
     assert!(refined(MergeCost::Kl)?.refined);
-    assert!(!refined(MergeCost::L2)?.refined);
+    assert!(matches!(refined(MergeCost::L2), Err(Error::InvalidArgument(_))));
+    Ok(())
+}
+
+#[test]
+fn the_steps_of_em_refuse_what_does_not_fit() -> Result<()> {
+    let (points, runtime) = (Points::new(1, &[0.0, 1.0, 5.0], None)?, Runtime::new());
+    let mut summary = points.summary(&runtime)?.unwrap();
+    let em = Em::new(std::slice::from_ref(&summary), Default::default())?;
+    let start = em.start(&mixture(&scattered(2))?, &runtime)?;
+    let mut sums = em.sums(&start, points, &runtime)?;
+    assert_close(&[merged(&parts(&em.maximize(&start, sums.clone(), &runtime)?)?)[1]], &[2.0]);
+    sums[2] = f64::NAN;
+    assert!(em.maximize(&start, sums, &runtime).is_err());
+    assert!(em.sums(&mixture(&[])?, points, &runtime).is_err());
+    assert!(em.maximize(&mixture(&[])?, vec![0.0], &runtime).is_err());
+    summary.variances[0] = -1.0;
+    assert!(Em::new(&[summary], Default::default()).is_err());
     Ok(())
 }
