@@ -80,6 +80,10 @@ impl<A, B, O, T> Copy for Routine<A, B, O, T> {}
 
 impl<A: Record, B: Record, O: Record, T: Copy> Routine<A, B, O, T> {
     pub fn new<S: Stage<First = A, Second = B, Output = O, Setting = T>>(backend: Backend) -> Self {
+        // Whatever a static names is compiled, used or not, and the metrics' stages would take minutes.
+        if const { cfg!(test) } {
+            unimplemented!("stages are left out of the unit tests: test them through the public API");
+        }
         Self { dim: backend.dim, run: backend.visit::<Compile<S>>(), records: PhantomData }
     }
 
