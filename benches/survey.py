@@ -42,7 +42,7 @@ def ratio(name, inputs):
         return show(own)
     try:
         return times(briefly(peer, inputs) / own)
-    except (ValueError, np.linalg.LinAlgError):
+    except ValueError, np.linalg.LinAlgError:
         return "peer fails"
 
 

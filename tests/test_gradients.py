@@ -93,13 +93,13 @@ def test_gradients_agree_with_differences_at_larger_sizes(metric, d, form, rng):
         steps = np.array([-2, -1, 1, 2]) * step
         ends[side] = make(*(x + np.multiply.outer(steps, dx) for x, dx in zip(arrays[side], change, strict=True)))
         expected = gg.distance(*ends, metric, squared=True) @ [1, -8, 8, -1] / (12 * step)
-        assert_allclose(sum(map(np.vdot, gradient, change)), expected, rtol=1e-6, atol=1e-7 * square)
+        assert_allclose(sum(map(np.vdot, gradient, change, strict=True)), expected, rtol=1e-6, atol=1e-7 * square)
 
 
 @every_metric
 @pytest.mark.parametrize("d", [2, 12, 40])
 def test_diagonal_gradients_are_those_of_full_matrices(metric, d):
-    a, b = (gg.Gaussians.from_diagonal(g.means, g.variances) for g in map(varied_gaussians, (20, 20), (d, d), (0, 1)))
+    a, b = (gg.Gaussians.from_diagonal(g.means, g.variances) for g in (varied_gaussians(20, d, s) for s in (0, 1)))
     values, *found = gg.distance_and_gradient(a, b, metric)
     expected_values, *expected = gg.distance_and_gradient((a.means, a.covariances), (b.means, b.covariances), metric)
     assert_allclose(values, expected_values, rtol=1e-6)

@@ -19,7 +19,7 @@ def test_ddof_and_weights_are_those_of_numpy(ddof, rng):
         covariance = np.cov(x.T, aweights=w, ddof=ddof) if ddof % 1 == 0 else biased * worth / (worth - ddof)
         return np.average(x, 0, w), covariance
 
-    expected = gg.concatenate(map(reference, groups, weights))
+    expected = gg.concatenate(map(reference, groups, weights, strict=True))
     assert_same(fit(groups, ddof, weights), expected, 1e-8)
     assert_same(
         fit(groups, ddof, [w * scale for w, scale in zip(weights, [1e-300, 1e300, 3], strict=True)]), expected, 1e-8

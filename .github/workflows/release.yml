@@ -28,7 +28,7 @@ jobs:
       - uses: actions/checkout@v6
       - uses: actions/setup-python@v6
         with:
-          python-version: "3.12"
+          python-version-file: .python-version
       - uses: PyO3/maturin-action@v1
         with:
           target: ${{ matrix.target }}
@@ -65,7 +65,7 @@ jobs:
           fetch-depth: 0
       - uses: actions/setup-python@v6
         with:
-          python-version: "3.11"
+          python-version-file: .python-version
       - name: Install by every route, and run the quickstart from each
         run: scripts/check-packages
 

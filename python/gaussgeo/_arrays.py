@@ -2,17 +2,17 @@
 
 import operator
 import sys
-from typing import Any, SupportsIndex, TypeAlias
+from typing import Any, SupportsIndex
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-Floats: TypeAlias = NDArray[np.float64]
-Indices: TypeAlias = NDArray[np.intp]
+type Floats = NDArray[np.float64]
+type Indices = NDArray[np.intp]
 # Doubles, and the name of the type that they came in.
-Rounded: TypeAlias = tuple[Floats, str]
-Seed: TypeAlias = (
-    "ArrayLike | np.random.SeedSequence | np.random.BitGenerator | np.random.Generator | np.random.RandomState | None"
+type Rounded = tuple[Floats, str]
+type Seed = (
+    ArrayLike | np.random.SeedSequence | np.random.BitGenerator | np.random.Generator | np.random.RandomState | None
 )
 
 _DOUBLE = np.dtype(np.float64)
@@ -113,10 +113,7 @@ def count(value: SupportsIndex, name: str, least: int = 1) -> int:
 
 
 def seed(rng: Seed) -> int:
-    """A seed for the extension, drawn from whatever `numpy.random.default_rng` takes, or from a `RandomState`."""
-    if isinstance(rng, np.random.RandomState):
-        # NumPy 1.26's `default_rng` refuses one. Where it takes one, it draws this same number.
-        return int(rng.randint(2**64, dtype=np.uint64)) >> 1
+    """A seed for the extension, drawn from whatever `numpy.random.default_rng` takes."""
     source: Any = rng
     return int(np.random.default_rng(source).integers(2**63))
 

@@ -1,7 +1,7 @@
 """Centroids and medians, of a batch or of many groups within it."""
 
 import math
-from typing import Any, Literal, TypeAlias
+from typing import Any, Literal
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -10,9 +10,9 @@ from . import _core
 from ._arrays import Floats, Indices, doubles, unmasked
 from ._gaussians import Gaussians, GaussiansLike, as_gaussians
 
-CentroidMetric: TypeAlias = Literal["fisher_rao", "calvo_oller", "kl", "wasserstein"]
-MedianMetric: TypeAlias = Literal["fisher_rao", "calvo_oller", "wasserstein"]
-Axis: TypeAlias = int | tuple[int, ...] | None
+type CentroidMetric = Literal["fisher_rao", "calvo_oller", "kl", "wasserstein"]
+type MedianMetric = Literal["fisher_rao", "calvo_oller", "wasserstein"]
+type Axis = int | tuple[int, ...] | None
 
 
 def grouping(

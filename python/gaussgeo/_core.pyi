@@ -1,5 +1,5 @@
 from collections.abc import Sequence
-from typing import Any, Self, TypeAlias, final
+from typing import Any, Self, final
 
 import numpy as np
 from numpy.typing import NDArray
@@ -8,23 +8,23 @@ from ._arrays import Floats, Indices
 from ._fitting import Settings
 
 # Means, matrices and the name of their form.
-_Packed: TypeAlias = tuple[Floats, Floats, str, str]
-_Rounded: TypeAlias = tuple[Floats, str]
-_Groups: TypeAlias = tuple[_Rounded, Floats | None, list[int], list[int]]
+type _Packed = tuple[Floats, Floats, str, str]
+type _Rounded = tuple[Floats, str]
+type _Groups = tuple[_Rounded, Floats | None, list[int], list[int]]
 # The `workers` and `progress` keywords.
-_Run: TypeAlias = tuple[int | None, bool]
+type _Run = tuple[int | None, bool]
 # The weights and components of a mixture.
-_Weighted: TypeAlias = tuple[Floats, _Packed]
+type _Weighted = tuple[Floats, _Packed]
 # The method, its metric, and whether to refine.
-_How: TypeAlias = tuple[str, str | None, bool | None]
+type _How = tuple[str, str | None, bool | None]
 # The group of each item, the shape that the groups make, and the weights.
-_Grouping: TypeAlias = tuple[NDArray[np.uintp], Sequence[int], Floats | None]
+type _Grouping = tuple[NDArray[np.uintp], Sequence[int], Floats | None]
 # Points, their weights, and the row of the first.
-_Part: TypeAlias = tuple[Floats, Floats | None, int]
-_Summary: TypeAlias = tuple[float, list[list[float]]]
-_Reduced: TypeAlias = tuple[Floats, _Packed, Indices, bool]
-_Clustering: TypeAlias = tuple[_Packed, Indices, Floats, float, Indices | None, int, bool]
-_FloatOrFloats: TypeAlias = Any
+type _Part = tuple[Floats, Floats | None, int]
+type _Summary = tuple[float, list[list[float]]]
+type _Reduced = tuple[Floats, _Packed, Indices, bool]
+type _Clustering = tuple[_Packed, Indices, Floats, float, Indices | None, int, bool]
+type _FloatOrFloats = Any
 
 __all__ = [
     "DENSE_FROM",

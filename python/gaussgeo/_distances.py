@@ -1,6 +1,6 @@
 """Distances in batch."""
 
-from typing import Any, Literal, TypeAlias, TypeVar
+from typing import Any, Literal
 
 import numpy as np
 
@@ -8,15 +8,14 @@ from . import _core
 from ._arrays import Floats
 from ._gaussians import GaussiansLike, as_gaussians, as_set
 
-Metric: TypeAlias = Literal[
+type Metric = Literal[
     "fisher_rao", "hilbert", "calvo_oller", "kl", "jeffreys", "bhattacharyya", "hellinger", "wasserstein"
 ]
 # A float for single Gaussians, and otherwise an array. Types cannot tell the two apart.
-FloatOrFloats: TypeAlias = Any
-_Values = TypeVar("_Values")
+type FloatOrFloats = Any
 
 
-def squared_if(squared: bool, values: _Values) -> _Values:
+def squared_if[Values](squared: bool, values: Values) -> Values:
     if not squared:
         return values
     array = np.asarray(values)

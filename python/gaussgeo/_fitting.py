@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass
-from typing import Literal, NamedTuple, TypeAlias
+from typing import Literal, NamedTuple
 
 from numpy.typing import ArrayLike
 
@@ -12,7 +12,7 @@ from ._errors import warn_unless
 from ._gaussians import Packed
 from ._mixture import Mixture
 
-Covariance: TypeAlias = Literal["full", "diagonal", "tied", "spherical"]
+type Covariance = Literal["full", "diagonal", "tied", "spherical"]
 ADVICE = "; raise max_iter or tol"
 
 
@@ -159,7 +159,8 @@ def fit_mixtures(
     each = [None] * len(sets) if weights is None else list(weights)
     if len(each) != len(sets):
         raise ValueError(f"expected weights for each of the {len(sets)} sets, not for {len(each)}")
-    parts, settings = list(map(part_of, sets, each)), settings_of(covariance, n_init, max_iter, tol, ridge, rng)
+    parts = list(map(part_of, sets, each, strict=True))
+    settings = settings_of(covariance, n_init, max_iter, tol, ridge, rng)
     results = _core.fit_mixtures(parts, False, count(k, "k"), packed_init(init), settings, (workers, progress))
     fits = [Fitted(Mixture._of(*result[0]), *result[1:]) for result in results]
     capped = sum(not fitted.converged for fitted in fits)

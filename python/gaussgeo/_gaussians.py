@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterable, Iterator
-from typing import Any, Literal, Self, TypeAlias
+from typing import Any, Literal, Self
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -12,9 +12,9 @@ from ._arrays import Floats, HoldsArrays, common_shape, doubles, rounded, square
 from ._samples import Samples, groups_of
 
 # Means, matrices, the form of the matrices, and the type that they came in.
-Packed: TypeAlias = tuple[Floats, Floats, str, str]
-GaussiansLike: TypeAlias = "Gaussians | tuple[ArrayLike, ArrayLike]"
-PackedOrder: TypeAlias = Literal["upper", "lower", "diagonal_first"]
+type Packed = tuple[Floats, Floats, str, str]
+type GaussiansLike = Gaussians | tuple[ArrayLike, ArrayLike]
+type PackedOrder = Literal["upper", "lower", "diagonal_first"]
 
 _MATRIX_NAMES = {"covariance": "covariances", "precision": "precisions", "cholesky": "factors", "root": "factors"}
 
@@ -182,7 +182,7 @@ class Gaussians(HoldsArrays):
         cls,
         samples: Samples,
         ddof: float = 0,
-        weights: "Samples | None" = None,
+        weights: Samples | None = None,
         *,
         shrinkage: float | Literal["oas"] = 0.0,
         workers: int | None = None,
@@ -362,7 +362,7 @@ class Gaussians(HoldsArrays):
             raise ValueError(f"expected coordinates of Gaussians of dimension {self.dim}: {error}") from None
         return self._of(*_core.marginal(self._packed, chosen.ravel().tolist(), (workers, False)))
 
-    def whitened(self, reference: "GaussiansLike", *, workers: int | None = None) -> Self:
+    def whitened(self, reference: GaussiansLike, *, workers: int | None = None) -> Self:
         """The images under x → Σ^(−½)(x − μ), which takes the `reference` N(μ, Σ) to N(0, I), broadcasting.
 
         The root is the symmetric one. Every distance but "wasserstein" stays as it is.

@@ -1,6 +1,6 @@
 """Curves between Gaussians, and velocities along them."""
 
-from typing import Any, Literal, NamedTuple, TypeAlias
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -10,7 +10,7 @@ from ._arrays import Floats, common_shape, count, doubles
 from ._distances import FloatOrFloats
 from ._gaussians import Gaussians, GaussiansLike, Packed, as_gaussians
 
-Curve: TypeAlias = Literal["fisher_rao", "hilbert", "calvo_oller", "wasserstein", "mixture", "exponential", "linear"]
+type Curve = Literal["fisher_rao", "hilbert", "calvo_oller", "wasserstein", "mixture", "exponential", "linear"]
 
 
 class Tangent(NamedTuple):
@@ -28,7 +28,7 @@ class Tangent(NamedTuple):
     mean: Floats
     covariance: Floats
 
-    def __add__(self, other: Any) -> "Tangent":
+    def __add__(self, other: Any) -> Tangent:
         # `sum` starts from 0.
         if isinstance(other, int) and other == 0:
             return self
@@ -39,32 +39,32 @@ class Tangent(NamedTuple):
             raise ValueError(f"expected Tangents of one dimension, not of {v.dim} and {w.dim}")
         return Tangent(v.means + w.means, v.covariances + w.covariances)
 
-    def __mul__(self, factor: Any) -> "Tangent":
+    def __mul__(self, factor: Any) -> Tangent:
         v, factors = Gaussians(*self), doubles(factor, "the factor of a Tangent")[..., None]
         return Tangent(v.means * factors, v.covariances * factors[..., None])
 
-    def __radd__(self, other: Any) -> "Tangent":
+    def __radd__(self, other: Any) -> Tangent:
         return self.__add__(other)
 
-    def __rmul__(self, factor: Any) -> "Tangent":
+    def __rmul__(self, factor: Any) -> Tangent:
         return self.__mul__(factor)
 
-    def __truediv__(self, divisor: Any) -> "Tangent":
+    def __truediv__(self, divisor: Any) -> Tangent:
         return self * (1 / doubles(divisor, "the divisor of a Tangent"))
 
-    def __neg__(self) -> "Tangent":
+    def __neg__(self) -> Tangent:
         return self * -1
 
-    def __sub__(self, other: Any) -> "Tangent":
+    def __sub__(self, other: Any) -> Tangent:
         return -self.__rsub__(other)
 
-    def __rsub__(self, other: Any) -> "Tangent":
+    def __rsub__(self, other: Any) -> Tangent:
         return (-self).__add__(other)
 
     def __repr__(self) -> str:
         try:
             velocities = Gaussians(*self)
-        except (TypeError, ValueError):
+        except TypeError, ValueError:
             return f"Tangent(mean={self.mean!r}, covariance={self.covariance!r})"
         return f"Tangent(shape={velocities.shape}, dim={velocities.dim})"
 

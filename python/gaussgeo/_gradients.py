@@ -1,7 +1,7 @@
 """Gradients of the distances."""
 
 from collections.abc import Sequence
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -92,7 +92,7 @@ def cdist_gradient(
 
 
 # For one argument of a framework's call: the form of its two arrays, or constant Gaussians, whose arrays are empty.
-Side: TypeAlias = str | Gaussians
+type Side = str | Gaussians
 
 
 def both_sides(arrays: Sequence[Any], sides: tuple[Side, Side]) -> list[Gaussians]:

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 from numbers import Real
-from typing import Any, Literal, Self, TypeAlias
+from typing import Any, Literal, Self
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -15,8 +15,8 @@ from ._distances import FloatOrFloats, Metric
 from ._errors import warn_unless
 from ._gaussians import Gaussians, GaussiansLike, Packed, as_set, concatenate
 
-Method: TypeAlias = Literal["merge", "optimize", "kmeans", "kmedoids", "kcenter"]
-Cost: TypeAlias = Literal["kl", "l2"]
+type Method = Literal["merge", "optimize", "kmeans", "kmedoids", "kcenter"]
+type Cost = Literal["kl", "l2"]
 
 
 class Mixture(HoldsArrays):
@@ -149,7 +149,7 @@ class Mixture(HoldsArrays):
         holder[()] = self
         return holder
 
-    def __add__(self, other: "Mixture") -> Self:
+    def __add__(self, other: Mixture) -> Self:
         if not isinstance(other, Mixture):
             return NotImplemented
         if other.dim != self.dim:
@@ -241,7 +241,7 @@ class Mixture(HoldsArrays):
         """
         return _core.mixture_sample(self._packed, count(n, "n", 0), seed(rng), (workers, progress))
 
-    def merge(self, labels: ArrayLike, *, workers: int | None = None) -> "Simplified":
+    def merge(self, labels: ArrayLike, *, workers: int | None = None) -> Simplified:
         """Merges the components that share a label into one with their weight, mean and covariance.
 
         Parameters
@@ -274,7 +274,7 @@ class Mixture(HoldsArrays):
         *,
         workers: int | None = None,
         progress: bool = False,
-    ) -> "Simplified":
+    ) -> Simplified:
         """The reduction that trackers use (Vo and Ma, 2006): prune, merge within a gate, and cap.
 
         The results come heaviest first, and ties go to the lowest index. What is pruned or beyond the cap has the label
@@ -311,7 +311,7 @@ class Mixture(HoldsArrays):
         rng: Seed = None,
         workers: int | None = None,
         progress: bool = False,
-    ) -> "Simplified":
+    ) -> Simplified:
         """A mixture of `k` components with the same total weight and, but for "optimize", mean and covariance.
 
         Every method puts the components into `k` groups, and merges each group into one component.
@@ -361,7 +361,7 @@ class Mixture(HoldsArrays):
         exact: bool | None = None,
         workers: int | None = None,
         progress: bool = False,
-    ) -> "MergeTree":
+    ) -> MergeTree:
         """Every level of greedy merging, which replaces the cheapest pair by one Gaussian w·N until one is left.
 
         `features`, `importance` and `blur` decide which components merge, and not what a merge is: every level keeps
@@ -410,7 +410,7 @@ class Mixture(HoldsArrays):
 
     def _simplified(
         self, weights: Floats, components: Packed, labels: Indices, refined: bool, *, copy: bool = True
-    ) -> "Simplified":
+    ) -> Simplified:
         """The result must not go stale if the caller changes the arrays, so it keeps a copy of this mixture."""
         original = self._copy() if copy else self
         mixture = Mixture._of(weights, components)

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from typing import Literal, TypeAlias, overload
+from typing import Literal, overload
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -15,7 +15,7 @@ from ._gaussians import Gaussians, Packed
 from ._geodesics import Curve
 from ._mixture import Cost, Method, Mixture
 
-Kind: TypeAlias = Literal["transport", "variational_kl", "ise", "cauchy_schwarz"]
+type Kind = Literal["transport", "variational_kl", "ise", "cauchy_schwarz"]
 
 
 def _packed(mixture: Mixture, name: str) -> tuple[Floats, Packed]:

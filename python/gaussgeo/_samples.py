@@ -2,14 +2,14 @@
 
 import math
 from collections.abc import Sequence
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from ._arrays import Floats, Rounded, doubles, rounded
 
-Samples: TypeAlias = ArrayLike | Sequence[ArrayLike]
+type Samples = ArrayLike | Sequence[ArrayLike]
 
 _FINEST_FIRST = ["float64", "float32", "float16"]
 

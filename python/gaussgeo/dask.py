@@ -6,7 +6,7 @@ their first axis are the blocks. Only `fit_mixture` computes before it is asked 
 """
 
 from functools import partial
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -26,7 +26,7 @@ with requires("dask", "dask[array]"):
 
 __all__ = ["cdist", "fit_mixture", "from_diagonal", "nearest"]
 
-LazyGaussians: TypeAlias = tuple[Any, Any] | Gaussians
+type LazyGaussians = tuple[Any, Any] | Gaussians
 
 _NEIGHBOR = np.dtype([("distance", np.float64), ("index", np.intp)])
 

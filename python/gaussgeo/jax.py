@@ -7,7 +7,7 @@ derivatives.
 
 from collections.abc import Callable
 from functools import partial
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -25,7 +25,7 @@ with requires("jax", "jax"):
 
 __all__ = ["Cholesky", "Diagonal", "cdist", "distance"]
 
-Normals: TypeAlias = tuple[Any, Any] | list[Any] | Gaussians
+type Normals = tuple[Any, Any] | list[Any] | Gaussians
 
 
 class Diagonal(NamedTuple):

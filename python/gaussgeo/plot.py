@@ -32,7 +32,7 @@ _MARGIN = 0.02
 _STYLES_FOR_EACH = {"alpha", "array", "color", "edgecolor", "facecolor", "linestyle", "linewidth"}
 
 
-def _marginals(g: "GaussiansLike | Mixture", coordinates: Sequence[int], allowed: tuple[int, ...] = (2,)) -> Gaussians:
+def _marginals(g: GaussiansLike | Mixture, coordinates: Sequence[int], allowed: tuple[int, ...] = (2,)) -> Gaussians:
     flat = g.components if isinstance(g, Mixture) else as_gaussians(g, "g").reshape(-1)
     chosen = [count(coordinate, "coordinates", least=0) for coordinate in coordinates]
     if len(chosen) not in allowed or len(set(chosen)) < len(chosen) or max(chosen) >= flat.dim:
@@ -64,7 +64,7 @@ def _corners(g: Gaussians, deviations: float) -> Floats:
 
 
 def ellipses(
-    g: "GaussiansLike | Mixture",
+    g: GaussiansLike | Mixture,
     *,
     ax: Axes | None = None,
     coordinates: tuple[int, int] = (0, 1),

@@ -4,7 +4,7 @@ With λ the eigenvalues of P⁻¹Q, "riemann" is √(Σ log²λ), "hilbert" is l
 "log_euclidean" is the Frobenius norm of log P − log Q. The keywords are those of `gaussgeo.distance`.
 """
 
-from typing import Literal, TypeAlias
+from typing import Literal
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -17,8 +17,8 @@ from ._geodesics import time_of_each_pair
 
 __all__ = ["cdist", "distance", "expm", "geodesic", "is_valid", "logm", "mean", "pdist", "powm", "regularized"]
 
-Metric: TypeAlias = Literal["riemann", "hilbert", "thompson", "log_euclidean"]
-RiemannianMetric: TypeAlias = Literal["riemann", "log_euclidean"]
+type Metric = Literal["riemann", "hilbert", "thompson", "log_euclidean"]
+type RiemannianMetric = Literal["riemann", "log_euclidean"]
 
 
 def _stack(matrices: ArrayLike, name: str) -> Rounded:

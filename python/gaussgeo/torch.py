@@ -7,7 +7,7 @@ tensors. There are no second derivatives.
 
 from collections.abc import Callable, Sequence
 from functools import reduce
-from typing import Any, NamedTuple, NoReturn, TypeAlias, cast
+from typing import Any, NamedTuple, NoReturn, cast
 
 import numpy as np
 
@@ -25,7 +25,7 @@ with requires("torch", "torch"):
 
 __all__ = ["cdist", "distance"]
 
-Normals: TypeAlias = tuple[Any, Any] | list[Any] | Distribution | Gaussians
+type Normals = tuple[Any, Any] | list[Any] | Distribution | Gaussians
 
 
 class _Call(NamedTuple):

@@ -138,16 +138,16 @@ class KNeighborsClassifier(ClassifierMixin, Estimator):
 
     @overload
     def kneighbors(
-        self, X: "Samples | None" = None, n_neighbors: int | None = None, return_distance: Literal[True] = True
+        self, X: Samples | None = None, n_neighbors: int | None = None, return_distance: Literal[True] = True
     ) -> tuple[Floats, Indices]: ...
 
     @overload
     def kneighbors(
-        self, X: "Samples | None" = None, n_neighbors: int | None = None, *, return_distance: Literal[False]
+        self, X: Samples | None = None, n_neighbors: int | None = None, *, return_distance: Literal[False]
     ) -> Indices: ...
 
     def kneighbors(
-        self, X: "Samples | None" = None, n_neighbors: int | None = None, return_distance: bool = True
+        self, X: Samples | None = None, n_neighbors: int | None = None, return_distance: bool = True
     ) -> tuple[Floats, Indices] | Indices:
         """The distances and indices of the nearest training samples, each of shape (len(X), n_neighbors).
 
@@ -172,7 +172,7 @@ class KNeighborsClassifier(ClassifierMixin, Estimator):
         others[others.all(axis=1), -1] = False
         return distances[others].reshape(n, k), indices[others].reshape(n, k)
 
-    def predict_proba(self, X: "Samples | None") -> Floats:
+    def predict_proba(self, X: Samples | None) -> Floats:
         """Each class's share of the vote, of shape (len(X), len(classes_))."""
         distances, indices = self.kneighbors(X)
         votes = np.ones_like(distances)
@@ -182,7 +182,7 @@ class KNeighborsClassifier(ClassifierMixin, Estimator):
         np.add.at(shares, (np.arange(len(votes))[:, None], self._codes[indices]), votes / votes.sum(1, keepdims=True))
         return shares
 
-    def predict(self, X: "Samples | None") -> NDArray[Any]:
+    def predict(self, X: Samples | None) -> NDArray[Any]:
         """The class with the most votes. For None, each training sample's class by the votes of the others."""
         winners = self.predict_proba(X).argmax(axis=1)
         return np.asarray(self.classes_[winners])

@@ -1,7 +1,7 @@
 """The two kinds of X behind one interface, and the base of the estimators that take both."""
 
 from dataclasses import dataclass
-from typing import Any, NamedTuple, TypeAlias, get_args
+from typing import Any, NamedTuple, get_args
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -16,7 +16,7 @@ from .._distances import cdist
 from .._gaussians import Gaussians, GaussiansLike, as_set, concatenate
 from ._conventions import workers_of
 
-Samples: TypeAlias = "GaussiansLike | ArrayLike"
+type Samples = GaussiansLike | ArrayLike
 
 
 class StandIns(NamedTuple):
@@ -144,7 +144,7 @@ class Estimator(BaseEstimator):
     def _read_to_fit(self, X: Samples) -> Any:
         self._plain = not isinstance(X, Gaussians | tuple)
         data, metric = self._space.read(X), self._space.metric
-        if self._plain and self._needs_centroids and metric not in get_args(spd.RiemannianMetric):
+        if self._plain and self._needs_centroids and metric not in get_args(spd.RiemannianMetric.__value__):
             raise ValueError(f"expected the metric riemann or log_euclidean for an array, not {metric!r}")
         self._matrix_size = data.shape[-1] if self._plain else None
         return data

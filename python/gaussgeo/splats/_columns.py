@@ -1,7 +1,7 @@
 """The columns of a splat file, and how they encode a splat."""
 
 from collections.abc import Sequence
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 from numpy.lib.recfunctions import structured_to_unstructured
@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from .._arrays import Floats
 
 # A structured array with a row for each splat.
-Table: TypeAlias = NDArray[Any]
+type Table = NDArray[Any]
 
 POSITION = ("x", "y", "z")
 COLOR = ("f_dc_0", "f_dc_1", "f_dc_2")
