@@ -174,12 +174,15 @@ impl DiagonalTerm {
         for block in &mut blocks {
             *block = &block[..d];
         }
-        // Two sums take turns, so that neither waits for itself.
+        // For a lone block two sums take turns, so that neither waits for itself.
         let [mut squares, mut others] = [[V::zero(); BLOCKS]; 2];
         for i in 0..d {
             for b in 0..BLOCKS {
                 let u = (blocks[b][i] - mean[i]) * scales[i];
-                (squares[b], others[b]) = (others[b], squares[b].add_product(u, u));
+                squares[b] = squares[b].add_product(u, u);
+            }
+            if BLOCKS == 1 {
+                std::mem::swap(&mut squares, &mut others);
             }
         }
         for b in 0..BLOCKS {

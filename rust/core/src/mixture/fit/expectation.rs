@@ -279,46 +279,45 @@ impl Moments for Term {
 
     #[inline(always)]
     fn table_len(d: usize) -> usize {
-        2 * d.next_multiple_of(TILE)
+        d.next_multiple_of(TILE) + 1
     }
 
-    /// The table lists u and share·u for the blocks that have any share. Their product is the second moments.
+    /// The table lists √share·u and then √share, for the blocks that have any share. Their products are the moments.
     #[inline(always)]
     fn add<V: Real, D: Dim>(row: &[f64], run: Run<V>, u: &mut Vector<V, D>, table: &mut [V], sums: &mut [f64]) {
         let d = u.d.get();
         let (len, padded) = (Self::table_len(d), d.next_multiple_of(TILE));
-        let (mut weight, mut first) = (V::zero(), Vector::<V, D>::zeros(u.d));
-        let mut listed = 0;
+        let (mut weight, mut listed) = (V::zero(), 0);
         for ((&value, &scale), point) in run.values.iter().zip(run.scales).zip(run.points.chunks_exact(d + 1)) {
             let counts = value.gt(0.0);
             if !counts.any() {
                 continue;
             }
-            Self::log(row, &[], &point[1..], u);
-            let (plain, weighted) = table[listed * len..][..len].split_at_mut(padded);
-            let share = value * scale;
+            let (share, entries) = (value * scale, &mut table[listed * len..][..len]);
+            let root = share.sqrt();
             weight += share;
-            for i in 0..d {
+            Self::log(row, &[], &point[1..], u);
+            for (entry, &u) in entries.iter_mut().zip(u.iter()) {
                 // A point without a share may be infinitely far.
-                plain[i] = counts.select(u[i], V::zero());
-                weighted[i] = plain[i] * share;
-                first[i] += weighted[i];
+                *entry = counts.select(u * root, V::zero());
             }
-            for i in d..padded {
-                (plain[i], weighted[i]) = (V::zero(), V::zero());
+            for entry in &mut entries[d..padded] {
+                *entry = V::zero();
             }
+            entries[padded] = root;
             listed += 1;
         }
         if listed == 0 {
             return;
         }
         sums[0] += sum_of_lanes(weight);
-        for i in 0..d {
-            sums[1 + i] += sum_of_lanes(first[i]);
-        }
         for top in (0..d).step_by(TILE) {
+            let rows = Strided::<V, TILE>::new(table, top, (1, len), listed);
+            let first = tile(rows, Strided::<V, 1>::new(table, padded, (1, len), listed), |entry| entry);
+            for i in top..d.min(top + TILE) {
+                sums[1 + i] += sum_of_lanes(first[i - top][0]);
+            }
             for left in (0..=top).step_by(TILE) {
-                let rows = Strided::<V, TILE>::new(table, padded + top, (1, len), listed);
                 let products = tile(rows, Strided::<V, TILE>::new(table, left, (1, len), listed), |entry| entry);
                 for i in top..d.min(top + TILE) {
                     for j in left..(i + 1).min(left + TILE) {
@@ -356,7 +355,7 @@ impl Moments for DiagonalTerm {
     /// The table lists the shares of the blocks that have any. A few axes at a time keep their sums in registers.
     #[inline(always)]
     fn add<V: Real, D: Dim>(row: &[f64], run: Run<V>, u: &mut Vector<V, D>, shares: &mut [V], sums: &mut [f64]) {
-        const AXES: usize = 3;
+        const AXES: usize = 2;
         let d = u.d.get();
         let (mut weight, mut blocks, mut listed) = (V::zero(), [0; LONGEST_RUN], 0);
         for (block, (&value, &scale)) in run.values.iter().zip(run.scales).enumerate() {
@@ -394,8 +393,9 @@ fn add_axes<V: Real, const AXES: usize>(
     for (&block, &share) in blocks.iter().zip(shares) {
         for i in 0..AXES {
             let offset = coordinates.get(i, block.into()) - mean[i];
-            linear[i] = linear[i].add_product(offset, share);
-            squares[i] = squares[i].add_product(offset * share, offset);
+            let weighted = offset * share;
+            linear[i] += weighted;
+            squares[i] = squares[i].add_product(weighted, offset);
         }
     }
     for (i, &scale) in term.slice(DiagonalTerm::per_deviation())[first..][..AXES].iter().enumerate() {
