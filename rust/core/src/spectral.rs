@@ -104,8 +104,14 @@ impl Stage for OfFactor {
         let (mut values, mut vectors) = (Vector::zeros(d), Matrix::zeros(d));
         let mut wide = V::Mask::splat(true);
         if const { !D::FIXED } {
-            (values, vectors) = symmetric_eigen(gram(factor));
-            wide = !(values.largest().lt(values.smallest() * SQUARED_UP_TO) & values.norm_squared().is_finite());
+            // The pivots lie within the spectrum, so they may show at once that it is wide.
+            let pivots = Vector::from_fn(d, |i| factor[(i, i)].square());
+            let hopeful = pivots.largest().lt(pivots.smallest() * SQUARED_UP_TO);
+            if hopeful.any() {
+                (values, vectors) = symmetric_eigen(gram(factor));
+                let narrow = values.largest().lt(values.smallest() * SQUARED_UP_TO);
+                wide = !(hopeful & narrow & values.norm_squared().is_finite());
+            }
         }
         let mut logs = values.map(V::ln);
         if wide.any() {
