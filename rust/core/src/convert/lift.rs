@@ -53,7 +53,13 @@ struct Axes<V: Real, D: Dim> {
 #[inline(always)]
 fn allowances<V: Real, D: Dim>(variances: &Vector<V, D>) -> (V, Vector<V, D>) {
     let largest = variances.largest().max(0.0);
-    (largest, variances.map(|own| (own * (1.0 + GROWTH)).max(largest.min(1.0) * SMALL_VARIANCE)))
+    (
+        largest,
+        variances.map(
+            #[inline(always)]
+            |own| (own * (1.0 + GROWTH)).max(largest.min(1.0) * SMALL_VARIANCE),
+        ),
+    )
 }
 
 /// A correlation far beyond 1 is no evidence of a perfect one, which would pull the other coordinates together.
@@ -83,7 +89,11 @@ fn axes<V: Real, D: Dim>(given: In<Scaled, V, D>, resolution: f64) -> Axes<V, D>
 fn diagonal_spectrum<V: Real, D: Dim>(given: In<ScaledDiagonal, V, D>, resolution: f64) -> Spectrum<V, D> {
     let variances = Vector::copy_of(given.d, given.variances());
     let (largest, allowed) = allowances(&variances);
-    let values = Vector::from_fn(given.d, |i| within(allowed[i], variances[i]));
+    let values = Vector::from_fn(
+        given.d,
+        #[inline(always)]
+        |i| within(allowed[i], variances[i]),
+    );
     Spectrum::new(values, &Vector::copy_of(given.d, given.noise()), largest, resolution)
 }
 
@@ -105,7 +115,11 @@ impl<V: Real, D: Dim> Spectrum<V, D> {
     /// The eigenvalues, with `stand_in` for those that are lost.
     #[inline(always)]
     fn kept_or(&self, stand_in: f64) -> Vector<V, D> {
-        Vector::from_fn(self.values.d, |k| self.is_lost(k).select(V::splat(stand_in), self.values[k]))
+        Vector::from_fn(
+            self.values.d,
+            #[inline(always)]
+            |k| self.is_lost(k).select(V::splat(stand_in), self.values[k]),
+        )
     }
 }
 
@@ -153,7 +167,14 @@ impl Lift {
         let width = main_axis.gt(0.0).select(main_axis.min(self.width), V::splat(self.width));
         let least = spectrum.noise.map(|noise| width.max(noise * MARGIN));
         let values = &spectrum.values;
-        (Vector::from_fn(values.d, |k| spectrum.is_lost(k).select(values[k].max(least[k]), values[k])), least.largest())
+        (
+            Vector::from_fn(
+                values.d,
+                #[inline(always)]
+                |k| spectrum.is_lost(k).select(values[k].max(least[k]), values[k]),
+            ),
+            least.largest(),
+        )
     }
 }
 

@@ -101,7 +101,11 @@ pub(crate) fn symmetric_eigen<V: Real, D: Dim>(a: Matrix<V, D>) -> (Vector<V, D>
 /// The same through the tridiagonal form, and the lanes in which it was found that way.
 #[inline(always)]
 fn by_reflections<V: Real, D: Dim>(a: &Matrix<V, D>) -> (Vector<V, D>, Matrix<V, D>, V::Mask) {
-    let below = sum(0..a.d.get(), |i| sum(0..i, |j| a[(i, j)].abs()));
+    let below = sum(
+        0..a.d.get(),
+        #[inline(always)]
+        |i| sum(0..i, |j| a[(i, j)].abs()),
+    );
     let size = below + sum(0..a.d.get(), |i| a[(i, i)].abs());
     let (coupled, scale) = (below.gt(size * NEARLY_DIAGONAL), size.unit_scale());
     if coupled.any() {

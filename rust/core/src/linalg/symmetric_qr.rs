@@ -23,7 +23,7 @@ const WEAKEST_COUPLING: f64 = 1e-40;
 #[inline(never)]
 pub(super) fn eigen_in_lanes<V: Real, D: Dim>(mut a: Matrix<V, D>) -> (Vector<V, D>, Matrix<V, D>) {
     let (d, n) = (a.d, a.d.get());
-    let [mut diagonal, mut beside, mut weights] = [d; 3].map(Vector::<V, D>::zeros);
+    let [mut diagonal, mut beside, mut weights] = [Vector::<V, D>::zeros(d), Vector::zeros(d), Vector::zeros(d)];
     reduce_keeping_reflectors(&mut a, &mut diagonal, &mut beside, &mut weights);
     let mut vectors = Matrix::identity(d);
     for last in 1..n {

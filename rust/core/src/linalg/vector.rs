@@ -39,7 +39,11 @@ impl<V: Real, D: Dim> Vector<V, D> {
 
     #[inline(always)]
     pub fn map(&self, function: impl Fn(V) -> V) -> Self {
-        Self::from_fn(self.d, |i| function(self[i]))
+        Self::from_fn(
+            self.d,
+            #[inline(always)]
+            |i| function(self[i]),
+        )
     }
 
     #[inline(always)]

@@ -128,7 +128,7 @@ fn of_axes<V: Real, D: Dim>(a: In<DiagonalNormal, V, D>, b: In<DiagonalNormal, V
         for _ in 0..per_log {
             let Some(axis) = axes.next() else { break };
             let reciprocal = axis.first.square().add_product(axis.second, axis.second).recip();
-            means = means.add_product(axis.offset * reciprocal, axis.offset);
+            means = means.add_product(axis.offset() * reciprocal, axis.offset());
             shortfall = shortfall.add_product(product, (axis.second - axis.first).square() * reciprocal);
             product *= axis.first * axis.second * (reciprocal + reciprocal);
         }
@@ -175,7 +175,7 @@ impl LowerBound for Lower {
 
     #[inline(always)]
     fn to_gaussians<V: Real, D: Dim>(query: In<Normal, V, D>, other: In<Normal, V, D>, reach: Reach) -> V {
-        screen_then_measure(query, other, reach, bound, Fast::value)
+        screen_then_measure::<Fast, V, D>(query, other, reach, bound(Evidence::of_means(query, other)))
     }
 
     #[inline(always)]

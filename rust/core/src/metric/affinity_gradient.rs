@@ -77,7 +77,7 @@ impl DiagonalDerivative for OnAxes {
             #[inline(always)]
             |_, axis| {
                 let reciprocal = axis.first.square().add_product(axis.second, axis.second).recip();
-                let offset = axis.offset * reciprocal * 0.5;
+                let offset = axis.offset() * reciprocal * 0.5;
                 let widening = (axis.second - axis.first) * (axis.second + axis.first) * reciprocal * 0.5;
                 let (first, second) = (offset * axis.first, offset * axis.second);
                 AxisDerivatives {

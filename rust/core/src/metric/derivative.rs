@@ -85,8 +85,8 @@ impl<V: Real> AxisDerivatives<V> {
     /// From those by x = log s and by w = m²/s, on which alone an invariant cost depends.
     #[inline(always)]
     pub fn invariant(axis: AxisPair<V>, by_x: V, by_w: V) -> Self {
-        let offset = axis.offset / axis.first / axis.second * by_w;
-        let shared = -offset * axis.offset;
+        let offset = axis.offset() / axis.first / axis.second * by_w;
+        let shared = -offset * axis.offset();
         Self { offset: offset + offset, first: shared - by_x, second: shared + by_x }
     }
 }

@@ -74,7 +74,7 @@ impl DiagonalFormula for Jeffreys {
             // (s − 1/s)² + m² + m²/s², with each ratio taken before anything is squared.
             let (per_first, per_second) = (axis.first.recip(), axis.second.recip());
             let shape = (axis.second - axis.first) * (per_first + per_second);
-            total += shape.square() + (axis.offset * per_first).square() + (axis.offset * per_second).square();
+            total += shape.square() + (axis.offset() * per_first).square() + (axis.offset() * per_second).square();
         }
         total * 0.5
     }
@@ -98,7 +98,7 @@ impl LowerBound for Lower {
 
     #[inline(always)]
     fn to_gaussians<V: Real, D: Dim>(query: In<Normal, V, D>, other: In<Normal, V, D>, reach: Reach) -> V {
-        screen_then_measure(query, other, reach, bound, jeffreys)
+        screen_then_measure::<Jeffreys, V, D>(query, other, reach, bound(Evidence::of_means(query, other)))
     }
 
     #[inline(always)]

@@ -60,7 +60,7 @@ fn kl_quadratic<V: Real, D: Dim>(a: In<Normal, V, D>, b: In<Normal, V, D>) -> (V
 fn axis_quadratic<V: Real>(axis: AxisPair<V>) -> (V, V) {
     let per_second = axis.second.recip();
     let f = (axis.first - axis.second) * per_second;
-    (f.mul_add(f, (axis.offset * per_second).square()) * 0.5, f)
+    (f.mul_add(f, (axis.offset() * per_second).square()) * 0.5, f)
 }
 
 struct Fast;
@@ -208,7 +208,7 @@ impl<const SYMMETRIC: bool> DiagonalDerivative for OnAxes<SYMMETRIC> {
 #[inline(always)]
 fn axis_derivatives<V: Real>(axis: AxisPair<V>) -> AxisDerivatives<V> {
     let per_second = axis.second.recip();
-    let v = axis.offset * per_second;
+    let v = axis.offset() * per_second;
     let excess = ((axis.first - axis.second) * per_second) * ((axis.first + axis.second) * per_second);
     AxisDerivatives { offset: v * per_second, first: excess, second: -v.mul_add(v, excess) }
 }
@@ -234,7 +234,7 @@ impl LowerBound for Lower {
 
     #[inline(always)]
     fn to_gaussians<V: Real, D: Dim>(query: In<Normal, V, D>, other: In<Normal, V, D>, reach: Reach) -> V {
-        screen_then_measure(query, other, reach, bound, Fast::value)
+        screen_then_measure::<Fast, V, D>(query, other, reach, bound(Evidence::of_means(query, other)))
     }
 
     #[inline(always)]

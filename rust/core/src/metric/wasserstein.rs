@@ -175,7 +175,7 @@ impl Formula for Careful {
 fn scaled_square<V: Real, D: Dim>(a: In<DiagonalNormal, V, D>, b: In<DiagonalNormal, V, D>, scale: V) -> V {
     let (mut means, mut shapes) = (V::zero(), V::zero());
     for axis in a.axes(b) {
-        let (offset, widening) = (axis.offset * scale, (axis.second - axis.first) * scale);
+        let (offset, widening) = (axis.offset() * scale, (axis.second - axis.first) * scale);
         means = means.add_product(offset, offset);
         shapes = shapes.add_product(widening, widening);
     }
@@ -195,7 +195,7 @@ impl DiagonalFormula for Careful {
     fn on_axes<V: Real, D: Dim>(a: In<DiagonalNormal, V, D>, b: In<DiagonalNormal, V, D>) -> V {
         let mut size = V::zero();
         for axis in a.axes(b) {
-            size = size.max(axis.offset.abs()).max((axis.second - axis.first).abs());
+            size = size.max(axis.offset().abs()).max((axis.second - axis.first).abs());
         }
         scaled_square(a, b, size.unit_scale()).sqrt() / size.unit_scale()
     }
@@ -252,7 +252,7 @@ impl DiagonalDerivative for OnAxes {
             #[inline(always)]
             |_, axis| {
                 let widening = axis.second - axis.first;
-                AxisDerivatives { offset: axis.offset, first: -widening * axis.first, second: widening * axis.second }
+                AxisDerivatives { offset: axis.offset(), first: -widening * axis.first, second: widening * axis.second }
             },
         );
     }

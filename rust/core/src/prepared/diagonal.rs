@@ -30,12 +30,20 @@ record! {
 /// One coordinate of a pair.
 #[derive(Clone, Copy)]
 pub(crate) struct AxisPair<V> {
-    /// δ
-    pub offset: V,
+    /// μ₀ and μ₁. An iterator that subtracted them would not be inlined.
+    pub means: [V; 2],
     /// σ₀
     pub first: V,
     /// σ₁
     pub second: V,
+}
+
+impl<V: Real> AxisPair<V> {
+    /// δ
+    #[inline(always)]
+    pub fn offset(self) -> V {
+        self.means[1] - self.means[0]
+    }
 }
 
 impl<'a, V: Real, D: Dim> In<'a, DiagonalNormal, V, D> {
@@ -44,10 +52,7 @@ impl<'a, V: Real, D: Dim> In<'a, DiagonalNormal, V, D> {
     pub fn axes(self, other: In<'a, DiagonalNormal, V, D>) -> impl ExactSizeIterator<Item = AxisPair<V>> + 'a {
         let (from, to) = (self.mean(), other.mean());
         let (first, second) = (self.deviations(), other.deviations());
-        (0..self.d.get()).map(
-            #[inline(always)]
-            move |i| AxisPair { offset: to[i] - from[i], first: first[i], second: second[i] },
-        )
+        (0..self.d.get()).map(move |i| AxisPair { means: [from[i], to[i]], first: first[i], second: second[i] })
     }
 }
 

@@ -3,6 +3,7 @@
 use super::reach::{Reach, SLACK, safe};
 use super::records::Region;
 use crate::linalg::{Vector, sum};
+use crate::metric::measure::Formula;
 use crate::prepared::Normal;
 use crate::simd::{Dim, Mask, Real, simd};
 use crate::stage::In;
@@ -51,6 +52,11 @@ impl<V: Real> Evidence<V> {
     #[inline(always)]
     pub fn of_region<D: Dim>(query: In<Normal, V, D>, region: In<Region, V, D>) -> Self {
         of_region(query, region)
+    }
+
+    #[inline(always)]
+    pub fn of_means<D: Dim>(query: In<Normal, V, D>, other: In<Normal, V, D>) -> Self {
+        of_means(query, other)
     }
 }
 
@@ -133,16 +139,15 @@ fn of_means<V: Real, D: Dim>(query: In<Normal, V, D>, other: In<Normal, V, D>) -
 }
 
 /// For a cheap divergence, which costs less here, in place, than gathering the candidates does. Where the `bound` from
-/// the means leaves a Gaussian within reach, its `value` is its bound.
+/// the means leaves a Gaussian within reach, its value is its bound.
 #[inline(always)]
-pub(crate) fn screen_then_measure<V: Real, D: Dim>(
+pub(crate) fn screen_then_measure<F: Formula, V: Real, D: Dim>(
     query: In<Normal, V, D>,
     other: In<Normal, V, D>,
     reach: Reach,
-    bound: impl FnOnce(Evidence<V>) -> V,
-    value: impl FnOnce(In<Normal, V, D>, In<Normal, V, D>) -> V,
+    bound: V,
 ) -> V {
-    let rough = safe(bound(of_means(query, other)));
+    let rough = safe(bound);
     let within = rough.le(reach.radius);
-    if within.any() { within.select(safe(value(query, other)).max(rough), rough) } else { rough }
+    if within.any() { within.select(safe(F::value(query, other)).max(rough), rough) } else { rough }
 }

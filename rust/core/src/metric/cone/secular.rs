@@ -22,7 +22,7 @@ pub(crate) fn largest_root<V: Real, D: Dim>(a: In<DiagonalNormal, V, D>, b: In<D
     let (mut pole, mut length) = (V::zero(), V::zero());
     for ((m, excess), axis) in m.iter_mut().zip(gaps.iter_mut()).zip(a.axes(b)) {
         let per_first = axis.first.recip();
-        *m = axis.offset * per_first;
+        *m = axis.offset() * per_first;
         *excess = ((axis.second - axis.first) * per_first) * ((axis.second + axis.first) * per_first);
         pole = pole.max(*excess);
         length += m.abs();
@@ -73,11 +73,24 @@ impl<V: Real, D: Dim> Root<V, D> {
         let Self { excess, beyond, at_pole, m, gaps } = self;
         // The eigenvector is (m/(λ − s²), 1/λ), here times λ.
         let largest = *excess + 1.0;
-        let on_top = gaps.map(|gap| gap.eq(0.0).select(V::one(), V::zero()));
-        let z = Vector::from_fn(m.d, |i| at_pole.select(on_top[i], m[i] * (largest / (*beyond + gaps[i]))));
+        let on_top = gaps.map(
+            #[inline(always)]
+            |gap| gap.eq(0.0).select(V::one(), V::zero()),
+        );
+        let z = Vector::from_fn(
+            m.d,
+            #[inline(always)]
+            |i| at_pole.select(on_top[i], m[i] * (largest / (*beyond + gaps[i]))),
+        );
         let square = z.norm_squared() + at_pole.select(V::zero(), V::one());
         let share = square.gt(0.0).select(square.recip(), V::zero());
-        (z.map(|z| at_pole.select(V::zero(), (z + z) * share)), z.map(|z| z * share * z))
+        (
+            z.map(
+                #[inline(always)]
+                |z| at_pole.select(V::zero(), (z + z) * share),
+            ),
+            z.map(|z| z * share * z),
+        )
     }
 }
 
@@ -106,7 +119,7 @@ pub(crate) fn squared_length_on_axes<V: Real, D: Dim>(
     let (mut squared_logs, mut widest, mut separation) = (V::zero(), V::one(), V::one());
     for (i, axis) in a.axes(b).enumerate() {
         let (per_first, per_second) = (axis.first.recip(), axis.second.recip());
-        let (u, v) = (axis.offset * per_first, axis.offset * per_second);
+        let (u, v) = (axis.offset() * per_first, axis.offset() * per_second);
         (s[i], per_s[i], weights[i]) = (axis.second * per_first, axis.first * per_second, u * v);
         let widening = axis.second - axis.first;
         let x = (widening.abs() * per_first.max(per_second)).ln_1p().with_sign_of(widening);

@@ -100,7 +100,8 @@ impl DiagonalDerivative for GradientsOnAxes {
     ) {
         let (mut x, mut w) = (Vector::unset(a.d), Vector::unset(a.d));
         for (i, axis) in a.axes(b).enumerate() {
-            (x[i], w[i]) = ((axis.second / axis.first).ln(), axis.offset / axis.first * (axis.offset / axis.second));
+            (x[i], w[i]) =
+                ((axis.second / axis.first).ln(), axis.offset() / axis.first * (axis.offset() / axis.second));
         }
         let Load { excess, values, derivatives } = load(&x, &w);
         *out.value() = x.norm_squared() + excess * 0.5;

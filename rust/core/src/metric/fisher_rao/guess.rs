@@ -23,7 +23,11 @@ pub(super) fn guess<V: Real, D: Dim>(fibre: &Fibre<V, D>) -> Matrix<V, D> {
     // ‖K‖ is least at τ = tanh log(sⱼ/sᵢ). The minimum lies about a third of the way there, by a fit to random pairs.
     let squares = s.map(V::square);
     let moderate = fibre.uv.le(FITTED_UP_TO) & s.largest().lt(FITTED_RATIO) & s.smallest().gt(FITTED_RATIO.recip());
-    let separation = sum(0..fibre.d.get(), |i| m[i].square() / (squares[i] + 1.0));
+    let separation = sum(
+        0..fibre.d.get(),
+        #[inline(always)]
+        |i| m[i].square() / (squares[i] + 1.0),
+    );
     let share = moderate.select((separation * FADING + 1.0).recip(), V::zero());
     fibre.in_frame(
         #[inline(always)]

@@ -113,7 +113,7 @@ impl Stage for ByAxes {
         let mut total = V::zero();
         for (i, axis) in a.axes(b).enumerate() {
             x[i] = (axis.second / axis.first).ln();
-            w[i] = axis.offset / (axis.first * axis.second) * axis.offset;
+            w[i] = axis.offset() / (axis.first * axis.second) * axis.offset();
             total += x[i] + w[i];
         }
         *out.status() = final_status(total);

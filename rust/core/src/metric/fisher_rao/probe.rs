@@ -98,7 +98,11 @@ impl<V: Real, D: Dim> Probe<V, D> {
     pub fn factors(&self, fibre: &Fibre<V, D>, x: &[V]) -> Vector<V, usize> {
         let mut factors = Vector::unset(x.len() * self.d.get());
         evaluate(self, x, &mut Vector::unset(x.len()), None, Some(&mut factors));
-        let scales = Vector::from_fn(self.d, |k| fibre.s[k] / fibre.m[k] * 2.0);
+        let scales = Vector::from_fn(
+            self.d,
+            #[inline(always)]
+            |k| fibre.s[k] / fibre.m[k] * 2.0,
+        );
         for row in factors.chunks_exact_mut(self.d.get()) {
             fibre.columns.reflect(row);
             for (entry, &scale) in row.iter_mut().zip(scales.iter()) {

@@ -59,10 +59,7 @@ pub(super) fn load<V: Real, D: Dim>(x: &Vector<V, D>, w: &Vector<V, D>) -> Load<
         if !lanes.any() {
             continue;
         }
-        let [x, w] = [x, w].map(
-            #[inline(always)]
-            |values| values.map(|value| lanes.select(value, V::zero())),
-        );
+        let (x, w) = (x.map(|x| lanes.select(x, V::zero())), w.map(|w| lanes.select(w, V::zero())));
         let found = Compressed::new(nodes, &x, &w, Goal::Direction);
         let done = lanes & found.value_error.le(TOLERANCE) & found.excess.is_finite();
         values.replace(done, &found.values);
