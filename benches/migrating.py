@@ -10,7 +10,8 @@ import gaussgeo.sklearn
 import numpy as np
 import ot
 from common import main, normals, table
-from pyriemann import artifact_detection, classification, clustering, preprocessing, tangentspace, transfer
+from peers import clustering
+from pyriemann import artifact_detection, classification, preprocessing, tangentspace, transfer
 from pyriemann.geometry import base, distance, geodesic, mean, median
 from sklearn.linear_model import LogisticRegression
 from sklearn.mixture import GaussianMixture

@@ -12,7 +12,7 @@ from pathlib import Path
 import gaussgeo as gg
 import numpy as np
 from common import main, normals, read, seconds, show, table, times
-from pyriemann.clustering import Kmeans
+from peers import clustering
 from scipy.spatial import cKDTree
 
 HERE = Path(__file__).parent
@@ -52,7 +52,7 @@ def scans(data):
 
 def kmeans(data):
     g, iterations = normals(5000, 3), 10
-    model = Kmeans(n_clusters=32, max_iter=iterations, n_init=1, tol=0, random_state=0)
+    model = clustering.Kmeans(n_clusters=32, max_iter=iterations, n_init=1, tol=0, random_state=0)
     with warnings.catch_warnings(action="ignore"):
         theirs = seconds(model.fit, gg.embed(g))
 

@@ -13,7 +13,7 @@ import ot
 import peers
 from common import normals, read
 from numpy.linalg import cholesky, inv
-from pyriemann import classification, clustering, tangentspace
+from pyriemann import classification, tangentspace
 from pyriemann.artifact_detection import Potato
 from pyriemann.geometry import base, distance, geodesic, mean, median
 from pyriemann.geometry import tangentspace as maps
@@ -136,7 +136,7 @@ def em(x):
 
 
 def kmeans(x):
-    return clustering.Kmeans(x.k, max_iter=3, n_init=1, tol=0, random_state=0).fit(x.cone[: x.side])
+    return peers.clustering.Kmeans(x.k, max_iter=3, n_init=1, tol=0, random_state=0).fit(x.cone[: x.side])
 
 
 # Each has our call on (inputs, workers), the peer's name, and its call on the inputs. A call without a peer has None.
