@@ -25,6 +25,8 @@ const WINDOW: usize = 3;
 const SHARE_OF_GAIN: f64 = 2e-7;
 /// or this share of the loss, which is its rounding.
 const NOISE: f64 = 1e-13;
+/// Beyond so many passes it creeps along a flat valley, and the share that a pass must add grows with their square.
+const PATIENCE: f64 = 500.0;
 
 /// When to stop.
 #[derive(Clone, Copy)]
@@ -81,9 +83,10 @@ pub(super) fn descend<L: Loss>(loss: &L, candidate: &mut Candidate, passes: usiz
         }
     };
     *converged = true;
-    for _ in 0..passes {
+    for pass in 0..passes {
         let noise = NOISE * (here.value.abs() + L::unit(here.value));
-        let enough = tol.map_or(SHARE_OF_GAIN * (values[0] - here.value), |tol| tol * L::unit(here.value)).max(noise);
+        let share = SHARE_OF_GAIN * (pass as f64 / PATIENCE).max(1.0).powi(2);
+        let enough = tol.map_or(share * (values[0] - here.value), |tol| tol * L::unit(here.value)).max(noise);
         if values.len() > WINDOW && values[values.len() - 1 - WINDOW] - here.value <= WINDOW as f64 * enough {
             return Ok(());
         }
